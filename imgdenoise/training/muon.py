@@ -16,13 +16,26 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     """Push the singular values of each matrix in a batch towards 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
-    linear, cubic, quintic = COEFFICIENTS
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(ITERATIONS):
-        gram = matrices @ matrices.mT
-        mix = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrices = torch.baddbmm(matrices, mix, matrices, beta=linear)
-    return matrices
+    if matrices.dtype != torch.float32:
+        for _ in range(ITERATIONS):
+            matrices = _multiplier(matrices @ matrices.mT) @ matrices
+        return matrices
+    # Kernels are wide, so iterating on the small square is cheaper, but too inexact for bf16.
+    gram = matrices @ matrices.mT
+    product = multiplier = _multiplier(gram)
+    for _ in range(ITERATIONS - 1):
+        gram = multiplier @ gram @ multiplier
+        multiplier = _multiplier(gram)
+        product = multiplier @ product
+    return product @ matrices
+
+
+def _multiplier(gram: Tensor) -> Tensor:
+    linear, cubic, quintic = COEFFICIENTS
+    multiplier = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+    multiplier.diagonal(dim1=1, dim2=2).add_(linear)
+    return multiplier
 
 
 class Muon(torch.optim.Optimizer):

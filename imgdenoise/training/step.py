@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from imgdenoise.training.examples import Examples
 from imgdenoise.training.losses import in_decibels, patch_loss
 from imgdenoise.training.muon import Muon
 from imgdenoise.training.recipes import Recipe
+from imgdenoise.training.winograd import WinogradConvolutions
 
 ADAM_RATE_RATIO = 1 / 6  # to Muon's rate
 STEPS_BEFORE_CAPTURE = 3
@@ -50,6 +52,8 @@ class Stepper:
         keep_freed_memory()
         self._recipe, self._draw_examples, self._device = recipe, draw_examples, device
         self._dtype = fastest_dtype(device)
+        # In bf16 its transforms would lose too much, and GPU libraries have their own.
+        self._uses_winograd = device.type == "cpu" and self._dtype == torch.float32
         self._network: nn.Module = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # Schedules live in tensors, so that a replayed graph sees them change.
         self._rate, self._adam_rate, self._tv_weight = (
@@ -116,7 +120,10 @@ class Stepper:
     def _batch_loss(self, examples: Examples) -> Tensor:
         noisy = examples.noisy.contiguous(memory_format=torch.channels_last)
         low_precision = self._dtype != torch.float32
-        with torch.autocast(self._device.type, torch.bfloat16, low_precision, cache_enabled=False):
+        with (
+            torch.autocast(self._device.type, torch.bfloat16, low_precision, cache_enabled=False),
+            WinogradConvolutions() if self._uses_winograd else nullcontext(),
+        ):
             noise = self._network(noisy, examples.sigma, examples.clipped)
         tv_weight = self._tv_weight if any(self._recipe.tv) else None
         loss = patch_loss(noisy - noise.float(), examples.target, tv_weight)

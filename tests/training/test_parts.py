@@ -80,9 +80,10 @@ def test_total_variation_has_a_finite_gradient_on_a_flat_image():
     assert flat.grad.isfinite().all()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("shape", [(2, 8, 40), (2, 40, 8)])
-def test_orthogonalize_evens_the_singular_values(shape):
-    values = torch.linalg.svdvals(orthogonalize(torch.randn(shape) * 1e-4))
+def test_orthogonalize_evens_the_singular_values(shape, dtype):
+    values = torch.linalg.svdvals(orthogonalize(torch.randn(shape, dtype=dtype) * 1e-4).float())
     assert 0.6 < values.min() <= values.max() < 1.25
 
 
