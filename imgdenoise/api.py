@@ -17,6 +17,7 @@ def denoise(
     model: str | Path | None = None,
     *,
     strength: float = 1.0,
+    ensemble: bool = False,
     tile: int | None = None,
     device: Device = "auto",
     precision: Precision = "auto",
@@ -28,10 +29,17 @@ def denoise(
     `sigma` is the noise's standard deviation, where 255 is the full range of the dtype (1.0 for
     floats). Without it the noise is measured. The last of 2 or 4 channels is alpha, and is kept.
     `model` is a name or a weight file, and is loaded once however often it is used.
+    `ensemble` averages over the eight flips and rotations, which takes eight times as long.
     """
     image = checked_image(array)
     denoiser = Denoiser(
-        model, device=device, precision=precision, engine=engine, tile=tile, hub=hub
+        model,
+        device=device,
+        precision=precision,
+        engine=engine,
+        tile=tile,
+        ensemble=ensemble,
+        hub=hub,
     )
     has_alpha = image.ndim == 3 and image.shape[2] in (2, 4)
     colour, hidden = image, None

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from imgdenoise import catalog, engine_cache
 from imgdenoise.choices import Device, EngineName, Precision
 from imgdenoise.engine_cache import LoadedModel
+from imgdenoise.engines import Engine
+from imgdenoise.engines.ensemble import ORIENTATIONS, Ensemble
 from imgdenoise.errors import ImgdenoiseError
 from imgdenoise.estimate import Estimate, estimate_noise
 from imgdenoise.inference import Pass
@@ -45,7 +47,8 @@ class Denoiser:
     """Denoises arrays with one choice of model and engine. Threads may share one.
 
     `model` is a name, a weight file or an hf:// address. `tile` is the side of the area that each
-    tile contributes. `on_download` gets the share done of any weights that must be fetched.
+    tile contributes. `ensemble` averages over the eight flips and rotations. `on_download` gets the
+    share done of any weights that must be fetched.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Denoiser:
         precision: Precision = "auto",
         engine: EngineName = "auto",
         tile: int | None = None,
+        ensemble: bool = False,
         hub: str | None = None,
         on_download: Progress | None = None,
     ) -> None:
@@ -71,6 +75,7 @@ class Denoiser:
         self._model = model
         self._settings = device, precision, engine
         self._tile = tile
+        self._ensemble = ensemble
         self._hub = hub
         self._on_download = on_download
 
@@ -139,7 +144,7 @@ class Denoiser:
 
         def plan(model: LoadedModel, levels: Levels, sigma: float, share: float) -> Pass:
             fitted = _fit_to_weights(levels, sigma, model.info)
-            engine = model.engine_for(height * width)
+            engine = self._engine(model, height * width)
             return Pass(engine, model.info, extent, fitted, sigma / fitted.span, share)
 
         # Of a model's files, the catalog prefers blind weights to those of another level.
@@ -185,6 +190,11 @@ class Denoiser:
             notes=[note for note in notes if note],
             doubt=doubt,
         )
+
+    def _engine(self, model: LoadedModel, pixels: int) -> Engine:
+        if self._ensemble:
+            return Ensemble(model.engine_for(pixels * len(ORIENTATIONS)))
+        return model.engine_for(pixels)
 
     def _load(
         self, model: str | Path | None, channels: int, sigma: float | None, noise: NoiseKind

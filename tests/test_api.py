@@ -56,6 +56,25 @@ def test_blotchy_noise_goes_with_no_sigma(clean):
     assert psnr(denoise(noisy), clean) > psnr(noisy, clean) + 1.5
 
 
+def test_the_ensemble_is_the_mean_over_orientations_and_is_cleaner(clean):
+    clean = clean[:48, :64] / np.float32(255)
+    noisy = add_white_noise(clean, 25)
+    results = [
+        np.rot90(denoise(np.rot90(noisy[::flip], turns), 25), -turns)[::flip]
+        for flip in (1, -1)
+        for turns in range(4)
+    ]
+    ensemble = denoise(noisy, 25, ensemble=True)
+    assert np.abs(ensemble - np.mean(results, axis=0)).max() < 1e-4
+    assert psnr(ensemble, clean) > np.mean([psnr(result, clean) for result in results])
+
+
+def test_the_ensemble_does_not_depend_on_the_tiling(clean):
+    noisy = add_white_noise(clean[:21], 25, clipped=True)
+    whole, tiled = (denoise(noisy, 25, ensemble=True, tile=tile) for tile in (None, 32))
+    assert np.abs(whole.astype(int) - tiled).max() <= 1
+
+
 @pytest.mark.parametrize("shipped", [True, False], ids=["unet", "dilated"])
 def test_tiled_is_within_one_level_of_untiled(clean, shipped, tmp_path):
     model = None if shipped else write_small(tmp_path / "a.safetensors", channels=3, depth=5)

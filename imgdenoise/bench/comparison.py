@@ -79,6 +79,8 @@ def _score_table(data: DataSet, scores: list[Score], protocol: Protocol) -> Tabl
     notes = [NOISE_NOTES[scores[0].noise]]
     if protocol.auto_sigma:
         notes.append("The models were not told sigma.")
+    if protocol.ensemble:
+        notes.append("Each result is the mean over the eight flips and rotations.")
     engines = ", ".join(sorted({engine for s in scores for engine in s.engines}))
     notes.append(f"Means per image, PSNR in dB, on {engines}.")
     return Table(
@@ -103,5 +105,7 @@ def _published_table(data: DataSet, known: published.PublishedSet, scores: list[
         notes.append(f"Not comparable: these are not the {known.images} images of {known.name}.")
     if scores[0].noise == "clipped":
         notes.append("Not comparable: the published figures are for unclipped noise.")
+    if scores[0].ensemble:
+        notes.append("Not comparable: the published figures are of one pass, not an ensemble.")
     columns = ["Method", *(f"Sigma {sigma}" for sigma in published.SIGMAS)]
     return Table(f"{known.name}: PSNR in dB", columns, rows, notes)

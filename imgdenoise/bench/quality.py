@@ -21,6 +21,7 @@ class Protocol:
     auto_sigma: bool = False  # keep the level from the denoiser, which must then measure it
     seed: int = 0
     ssim: bool = True
+    ensemble: bool = False  # whether the denoisers average over orientations
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Score:
     model: str
     sigma: float | None  # None for pairs whose noise was measured
     noise: str  # unclipped, clipped or pairs
+    ensemble: bool
     weights: list[str]
     engines: list[str]
     noisy_psnr: float
@@ -99,6 +101,7 @@ def score(
         model=model,
         sigma=sigma,
         noise="pairs" if data.has_pairs else "clipped" if protocol.clipped else "unclipped",
+        ensemble=protocol.ensemble,
         weights=sorted(weights),
         engines=sorted(engines),
         noisy_psnr=mean("noisy_psnr"),

@@ -32,6 +32,9 @@ def bench(
     auto_sigma: Annotated[
         bool, Option("--auto-sigma", help="Do not tell the models the noise level.")
     ] = False,
+    ensemble: Annotated[
+        bool, Option("--ensemble", help="Average over the eight flips and rotations.")
+    ] = False,
     gray: Annotated[bool, Option("--gray", help="Convert colour images to gray.")] = False,
     ssim: Annotated[bool, Option(help="Measure SSIM as well as PSNR.")] = True,
     seed: Annotated[int, Option(min=0, help="Seeds the noise.")] = 0,
@@ -48,12 +51,14 @@ def bench(
 ) -> None:
     """Measure quality and speed. With no --data, print the dilated paper's Tables II and III."""
     sigmas = None if sigma is None else _sigmas(sigma)
-    if not data and (sigmas or pairs or gray or asm):
-        raise ImgdenoiseError("--sigma, --pairs, --gray and --asm need --data")
+    if not data and (sigmas or pairs or gray or asm or ensemble):
+        raise ImgdenoiseError("--sigma, --pairs, --gray, --ensemble and --asm need --data")
     if pairs and data and len(data) > 1:
         raise ImgdenoiseError("--pairs goes with a single --data")
-    if asm and (model or sheet or clipped or auto_sigma):
-        raise ImgdenoiseError("--asm takes no --model, --sheet, --clipped or --auto-sigma")
+    if asm and (model or sheet or clipped or auto_sigma or ensemble):
+        raise ImgdenoiseError(
+            "--asm takes no --model, --sheet, --clipped, --auto-sigma or --ensemble"
+        )
     if sheet and sheet.suffix.lower() != ".png":
         raise ImgdenoiseError(f"the sheet's name must end in .png, unlike {sheet}")
 
@@ -68,8 +73,11 @@ def bench(
     data_sets = [open_data_set(path, gray, pairs) for path in data or []]
     images = [file for data_set in data_sets for pair in data_set.files for file in pair]
     check_outputs([json, markdown, sheet], [*images, *map(Path, names)], overwrite)
-    denoisers = {n: Denoiser(n, device=device, precision=precision, engine=engine) for n in names}
-    protocol = Protocol(clipped, auto_sigma, seed, ssim)
+    denoisers = {
+        n: Denoiser(n, device=device, precision=precision, engine=engine, ensemble=ensemble)
+        for n in names
+    }
+    protocol = Protocol(clipped, auto_sigma, seed, ssim, ensemble)
 
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
         task = bar.add_task("Measuring", total=None)

@@ -64,6 +64,14 @@ def denoise(
             rich_help_panel=NOISE,
         ),
     ] = 1.0,
+    ensemble: Annotated[
+        bool,
+        typer.Option(
+            "--ensemble",
+            help="Average over the eight flips and rotations: a little cleaner, 8 times as slow.",
+            rich_help_panel=NOISE,
+        ),
+    ] = False,
     recursive: Annotated[
         bool,
         typer.Option("--recursive", "-r", help="Look in subfolders too.", rich_help_panel=FILES),
@@ -186,6 +194,7 @@ def denoise(
             precision=precision,
             engine=engine,
             tile=tile,
+            ensemble=ensemble,
             hub=hub,
             on_download=report.download,
         )

@@ -41,6 +41,16 @@ def test_the_default_model_cleans_a_folder():
     assert Image.open("out.png").width > 3 * 512
 
 
+def test_an_ensemble_is_scored_and_labelled_as_one():
+    bench("--data=photos", "--sigma=25", "--json=out.json")
+    (single,) = records()
+    shown = bench("--data=photos", "--sigma=25", "--json=out.json", "--overwrite", "--ensemble")
+    (ensemble,) = records()
+    assert (single["ensemble"], ensemble["ensemble"]) == (False, True)
+    assert ensemble["psnr"] > single["psnr"]
+    assert "eight flips" in shown
+
+
 def test_several_folders_models_and_levels_in_one_call():
     for name in ("a", "b", "c,d"):
         write_small(Path(f"{name}.safetensors"))

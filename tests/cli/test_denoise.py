@@ -11,6 +11,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+import imgdenoise
 from imgdenoise.cli import main
 from imgdenoise.metrics import psnr
 from imgdenoise.noise import add_white_noise
@@ -41,6 +42,12 @@ def denoise(monkeypatch, capsys):
 
 def pixels_of(path):
     return np.asarray(Image.open(path))
+
+
+def test_the_ensemble_is_that_of_the_api(denoise):
+    assert denoise("photo.png", "--sigma=25", "--ensemble")[0] == 0
+    expected = imgdenoise.denoise(NOISY, 25, ensemble=True)
+    assert np.array_equal(pixels_of("photo_denoised.png"), expected)
 
 
 @pytest.mark.parametrize("output", ["out.png", "out.jpg"])
