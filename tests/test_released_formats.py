@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from imgdenoise import denoise, psnr, sample
+from imgdenoise import denoise, models, psnr, sample, weightfile
 from imgdenoise.training.job import Job
 from imgdenoise.training.loop import train
 
@@ -19,6 +19,18 @@ def test_weights_of_format_1_still_denoise(engine):
     clean, noisy = (np.asarray(Image.open(path)) for path in (sample.CLEAN, sample.NOISY))
     result = denoise(noisy, 25, FORMAT_1 / "tiny.safetensors", engine=engine, device="cpu")
     assert psnr(result, clean) == pytest.approx(23.95, abs=0.05)
+
+
+def test_int8_weights_of_format_1_keep_their_own_levels():
+    path = FORMAT_1 / "tiny-int8.safetensors"
+    assert models.from_weights(weightfile.load(path)).body.before[0].second.levels == (-128, 127)
+    noisy = np.asarray(Image.open(sample.NOISY))[:96, :96] / np.float32(255)
+    stored, rebuilt = (
+        denoise(noisy, 25, path, engine=engine, precision="fp32")
+        for engine in ("openvino", "torch")
+    )
+    assert psnr(stored, noisy) < 35
+    assert psnr(stored, rebuilt) > 100
 
 
 def test_a_checkpoint_of_format_1_still_resumes(tmp_path):

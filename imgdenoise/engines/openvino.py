@@ -34,7 +34,7 @@ class OpenVinoEngine:
         self._has_bf16 = "BF16" in capabilities
         has_int8 = any("int8_input" in node.options for node in weights.graph)
         if precision == "int8" and not has_int8:
-            raise ImgdenoiseError("int8 needs weights that were trained with --int8")
+            raise ImgdenoiseError("int8 needs weights that were trained with --set int8=true")
         if precision in ("bf16", "fp16") and precision.upper() not in capabilities:
             raise ImgdenoiseError(f"this processor has no {precision} arithmetic")
         self._precision = "int8" if precision == "auto" and has_int8 else precision

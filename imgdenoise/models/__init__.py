@@ -9,6 +9,7 @@ import torch
 from imgdenoise.errors import ImgdenoiseError
 from imgdenoise.models.dilated import Dilated, DnCNN
 from imgdenoise.models.elu_tv import EluTv
+from imgdenoise.models.int8 import Int8Conv2d
 from imgdenoise.models.network import Network
 from imgdenoise.models.unet import UNet
 from imgdenoise.weightfile import Weights
@@ -42,4 +43,10 @@ def from_weights(weights: Weights) -> Network:
     network = build(weights.info.model, weights.info.channels, **weights.info.arguments)
     tensors = tensors_of(weights)
     network.load_state_dict({name: tensors[name] for name in network.state_dict()})
+    for node in weights.graph:
+        if int8_input := node.options.get("int8_input"):
+            # A file's ranges were learned for the levels that it records.
+            layer = network.get_submodule(str(node.inputs[1]).removesuffix(".weight"))
+            assert isinstance(layer, Int8Conv2d)
+            layer.levels = tuple(int8_input["levels"])
     return network.eval()

@@ -4,23 +4,32 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 # Without VNNI, x86 adds pairs of int8 products in 16 bits. Kernels within this cannot overflow.
 KERNEL_LIMIT = 63
 INITIAL_RANGE = 8.0
 
+Levels = tuple[int, int]
+SIGNED: Levels = (-128, 127)
+# SiLU dips only a little below zero, so its steps can be half as wide.
+AFTER_SILU: Levels = (-16, 239)
+
 
 def _round_keeping_gradient(values: Tensor) -> Tensor:
-    return values + (values.round() - values).detach()
+    """In place, and unseen by autograd, so `values` must not be needed for a gradient."""
+    values.detach().round_()
+    return values
 
 
 class Int8Conv2d(nn.Conv2d):
     """Clamps its input to a learned range, and in training rounds as an int8 engine will."""
 
-    levels = (-128, 127)
-
-    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int, padding: int) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, stride: int, padding: int, levels: Levels
+    ) -> None:
         super().__init__(inputs, outputs, kernel, stride, padding)
+        self.levels = levels
         self.log_range = nn.Parameter(torch.tensor(math.log(INITIAL_RANGE)))
 
     def input_step(self) -> Tensor:
@@ -34,9 +43,10 @@ class Int8Conv2d(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         step = self.input_step()
-        levels = (input.float() / step).clamp(*self.levels)
+        # hardtanh is clamp with a much faster gradient.
+        levels = functional.hardtanh(input.float() * step.reciprocal(), *self.levels)
         if self.training:
             levels = _round_keeping_gradient(levels)
         kernel, kernel_step = self.integer_kernel()
-        rounded = (levels * step).to(input.dtype)
-        return torch.conv2d(rounded, kernel * kernel_step, self.bias, self.stride, self.padding)
+        kernel = kernel * (kernel_step * step)
+        return torch.conv2d(levels.to(input.dtype), kernel, self.bias, self.stride, self.padding)

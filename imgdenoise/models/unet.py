@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from imgdenoise.models import planes
-from imgdenoise.models.int8 import Int8Conv2d
+from imgdenoise.models.int8 import AFTER_SILU, SIGNED, Int8Conv2d, Levels
 from imgdenoise.models.network import GRAY_NOISE_GAIN, Network
 
 # Keeps the unit of noise above zero at sigma 0.
@@ -17,8 +17,11 @@ UNIT_FLOOR = 2 / 255
 MEAN_MARGIN = 2
 
 
-def hidden_conv(inputs: int, outputs: int, kernel: int, int8: bool, stride: int = 1) -> nn.Conv2d:
-    return (Int8Conv2d if int8 else nn.Conv2d)(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+def hidden_conv(
+    inputs: int, outputs: int, kernel: int, int8: bool, stride: int = 1, levels: Levels = SIGNED
+) -> nn.Conv2d:
+    shape = inputs, outputs, kernel, stride, (kernel - 1) // 2
+    return Int8Conv2d(*shape, levels) if int8 else nn.Conv2d(*shape)
 
 
 class Block(nn.Module):
@@ -27,7 +30,7 @@ class Block(nn.Module):
     def __init__(self, width: int, int8: bool) -> None:
         super().__init__()
         self.first = hidden_conv(width, width, 3, int8)
-        self.second = hidden_conv(width, width, 3, int8)
+        self.second = hidden_conv(width, width, 3, int8, levels=AFTER_SILU)
         # Each block starts out close to doing nothing.
         with torch.no_grad():
             self.second.weight.mul_(0.1)

@@ -4,7 +4,7 @@ import torch
 from imgdenoise import models
 from imgdenoise.errors import ImgdenoiseError
 from imgdenoise.models import planes
-from imgdenoise.models.int8 import KERNEL_LIMIT, Int8Conv2d
+from imgdenoise.models.int8 import KERNEL_LIMIT, SIGNED, Int8Conv2d
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_depth_to_space_undoes_space_to_depth():
 
 
 def test_an_int8_convolution_rounds_in_training_and_learns_its_range():
-    conv = Int8Conv2d(4, 4, 3, 1, 1)
+    conv = Int8Conv2d(4, 4, 3, 1, 1, SIGNED)
     kernel, _ = conv.integer_kernel()
     assert kernel.abs().max().item() == pytest.approx(KERNEL_LIMIT)
     tiny = torch.full((1, 4, 5, 5), 0.4 * conv.input_step().item())
