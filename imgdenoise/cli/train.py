@@ -37,6 +37,9 @@ def train(
         Option(help="DATA is noisy, and this folder has a clean or second shot of each image."),
     ] = None,
     init: Annotated[str | None, Option(help="Fine-tune this model or weight file.")] = None,
+    teacher: Annotated[
+        str | None, Option(help="Learn to give this model's or weight file's results.")
+    ] = None,
     minutes: Annotated[float | None, Option(help="How long to train; 10 by default.")] = None,
     steps: Annotated[int | None, Option(help="Train this many steps instead.")] = None,
     recipe: Annotated[RecipeName, Option(help="Ours, or the model's paper's.")] = "fast",
@@ -73,6 +76,7 @@ def train(
         noise=noise,
         pairs=pairs,
         init=init,
+        teacher=teacher,
         set=dict(map(_setting, settings or [])),
         recipe=recipe,
         minutes=minutes,

@@ -31,8 +31,11 @@ class Stack(Network):
         return noise * 0.1
 
     def from_colour(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-        first, last = "layers.0.weight", f"layers.{len(self.layers) - 1}"
+        first = "layers.0.weight"
         gray = {first: tensors[first].sum(1, keepdim=True) / GRAY_NOISE_GAIN}
-        for name in (f"{last}.weight", f"{last}.bias"):
-            gray[name] = tensors[name].mean(0, keepdim=True) * GRAY_NOISE_GAIN
+        # The papers' gray networks are shallower, and take the colour one's early layers and last.
+        colour_last = max(int(name.split(".")[1]) for name in tensors)
+        for part in ("weight", "bias"):
+            merged = tensors[f"layers.{colour_last}.{part}"].mean(0, keepdim=True)
+            gray[f"layers.{len(self.layers) - 1}.{part}"] = merged * GRAY_NOISE_GAIN
         return tensors | gray

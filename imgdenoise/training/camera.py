@@ -33,7 +33,9 @@ def photograph(patches: Tensor) -> tuple[Tensor, Tensor]:
     slope = (scene + TOE) / (gamma * light)
     level = LEVELS[0] * (LEVELS[1] / LEVELS[0]) ** ((draws.uniform(0, 1, 2)).mean(1, keepdim=True))
     noise = noise * level / 255 / _rms(noise * slope)
-    noisy = ((light + noise).maximum(TOE**gamma) ** (1 / gamma) - TOE).clamp(0, 1)
+    # The curve's bend darkens noisy shadows. Most cameras smooth first, so theirs keep their tone.
+    bent = (light + noise).maximum(TOE**gamma) ** (1 / gamma) - TOE
+    noisy = draws.sometimes(0.3, bent, scene + noise * slope).clamp(0, 1)
     noisy = draws.sometimes(0.55, jpeg.compress(noisy), noisy)
     return scene.where(left_clean, noisy), scene
 

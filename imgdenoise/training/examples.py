@@ -9,13 +9,15 @@ from imgdenoise.noise import BLOCK, block_rms
 from imgdenoise.training import camera
 from imgdenoise.training.draws import Draws
 
+LEAST_LOSS_SHARE = 0.5  # of the level that the network is told
+
 
 class Examples(NamedTuple):
     noisy: Tensor
     target: Tensor
     sigma: Tensor  # what the network is told
     clipped: Tensor
-    true_sigma: Tensor
+    loss_sigma: Tensor  # sets the error below which the loss stops caring
 
 
 def as_file(images: Tensor) -> Tensor:
@@ -41,7 +43,9 @@ def with_camera_noise(clean: Tensor) -> Examples:
     # differs from place to place. So the network learns to take it as a loose upper bound.
     draws = Draws(clean)
     told = draws.sometimes(0.5, _rough_level(noisy), true_level) * draws.normal(0.3).exp()
-    return Examples(noisy, target, told, torch.ones_like(told), true_level)
+    # In dB, a clean patch would outweigh a dozen noisy ones, and faint noise would be left in.
+    loss_sigma = true_level.maximum(LEAST_LOSS_SHARE * told)
+    return Examples(noisy, target, told, torch.ones_like(told), loss_sigma)
 
 
 def from_pairs(pairs: Tensor) -> Examples:

@@ -27,6 +27,7 @@ class Job:
     noise: Literal["white", "camera"] = "white"
     pairs: Path | None = None
     init: str | None = None
+    teacher: str | None = None
     set: dict[str, Any] = field(default_factory=dict)
     recipe: RecipeName = "fast"
     minutes: float | None = None
@@ -59,6 +60,7 @@ class Job:
             not (self.sigma and (self.pairs or self.noise == "camera")),
             "--sigma is for white noise: leave it out with --pairs or --noise camera",
         )
+        _require(not (self.pairs and self.teacher), "give --pairs or --teacher, not both")
         _require(not self.pairs or self.scales == (1.0,), "--scales would change the pairs' noise")
         _require(self.output.suffix == ".safetensors", "the output's name must end in .safetensors")
 

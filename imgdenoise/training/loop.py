@@ -83,7 +83,7 @@ class _Run:
             return plan.training_examples(pool.sample(plan.recipe.batch))
 
         self.stepper = Stepper(
-            plan.network, plan.recipe, draw_examples, device, compiled, pool.on_device
+            plan.network, plan.recipe, draw_examples, device, compiled, pool.on_device, plan.teacher
         )
         # Compiling is not training, so it does not use up --minutes.
         self.untimed_steps = STEPS_BEFORE_CAPTURE + 1 if compiled else 0

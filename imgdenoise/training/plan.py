@@ -1,5 +1,6 @@
 """Settle what a job leaves open: the network, its starting weights and the recipe."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ FINE_TUNING_RATE_FACTOR = 0.1
 class Plan:
     model: str
     network: models.Network
+    teacher: models.Network | None
     earlier_stages: list[Stage]
     noise: NoiseKind
     sigma: tuple[float, float]
@@ -67,16 +69,21 @@ def make_plan(job: Job, device: torch.device) -> Plan:
         name: getattr(job, name) for name in ("batch", "patch", "rate", "weight_decay")
     } | {"tv": None if job.tv is None else (job.tv, job.tv)}
     recipe = replace(recipe, **{name: value for name, value in chosen.items() if value is not None})
-    multiple = network.stride if noise == "white" else max(network.stride, BLOCK)
+    sigma = job.sigma or (FULL_SIGMA_RANGE if network.takes_sigma else PAPERS_BLIND_RANGE)
+    teacher = _teacher(job.teacher, channels, sigma, noise) if job.teacher else None
+    multiple = math.lcm(
+        network.stride, teacher.stride if teacher else 1, 1 if noise == "white" else BLOCK
+    )
     if recipe.patch % multiple:
         raise ImgdenoiseError(f"--patch must be a multiple of {multiple} for this model and noise")
 
     return Plan(
         model=model,
         network=network,
+        teacher=teacher,
         earlier_stages=start.info.training if start else [],
         noise=noise,
-        sigma=job.sigma or (FULL_SIGMA_RANGE if network.takes_sigma else PAPERS_BLIND_RANGE),
+        sigma=sigma,
         recipe=recipe,
         steps=job.steps or (None if job.minutes else recipe.steps),
         seconds=60 * (job.minutes or DEFAULT_MINUTES),
@@ -86,12 +93,32 @@ def make_plan(job: Job, device: torch.device) -> Plan:
 def _starting_weights(job: Job, noise: NoiseKind) -> Weights | None:
     if job.init is None:
         return None
-    level = job.sigma[0] if job.sigma and job.sigma[0] == job.sigma[1] else None
-    kind: NoiseKind = "white" if noise == "white" else "camera"
-    weights = weightfile.load(catalog.resolve(job.init, 1 if job.gray else 3, level, kind))
+    weights = _best_weights(job.init, 1 if job.gray else 3, job.sigma, noise)
     if job.model not in (None, weights.info.model):
         raise ImgdenoiseError(f"--init {job.init} holds {weights.info.model}, not {job.model}")
     return weights
+
+
+def _teacher(
+    name: str, channels: int, sigma: tuple[float, float], noise: NoiseKind
+) -> models.Network:
+    weights = _best_weights(name, channels, sigma, noise)
+    info, (low, high) = weights.info, weights.info.sigma
+    if info.channels != channels:
+        raise ImgdenoiseError(f"--teacher {name} is for {info.channels} channels, not {channels}")
+    if info.noise != noise:
+        raise ImgdenoiseError(f"--teacher {name} is for {info.noise} noise, not {noise} noise")
+    if noise == "white" and not low <= sigma[0] <= sigma[1] <= high:
+        raise ImgdenoiseError(f"--teacher {name} knows only sigma {low:g} to {high:g}")
+    return models.from_weights(weights)
+
+
+def _best_weights(
+    name: str, channels: int, sigma: tuple[float, float] | None, noise: NoiseKind
+) -> Weights:
+    level = sigma[0] if sigma and sigma[0] == sigma[1] else None
+    kind: NoiseKind = "white" if noise == "white" else "camera"
+    return weightfile.load(catalog.resolve(name, channels, level, kind))
 
 
 def _copy_weights(weights: Weights, network: models.Network) -> None:

@@ -48,6 +48,7 @@ class Stepper:
         device: torch.device,
         compiled: bool = False,
         capturable: bool = False,
+        teacher: Network | None = None,
     ) -> None:
         keep_freed_memory()
         self._recipe, self._draw_examples, self._device = recipe, draw_examples, device
@@ -55,6 +56,9 @@ class Stepper:
         # In bf16 its transforms would lose too much, and GPU libraries have their own.
         self._uses_winograd = device.type == "cpu" and self._dtype == torch.float32
         self._network: nn.Module = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._teacher = teacher and teacher.requires_grad_(False).to(
+            device, memory_format=torch.channels_last
+        )  # type: ignore[call-overload]
         # Schedules live in tensors, so that a replayed graph sees them change.
         self._rate, self._adam_rate, self._tv_weight = (
             torch.zeros((), device=device) for _ in range(3)
@@ -118,15 +122,28 @@ class Stepper:
         return loss.detach()
 
     def _batch_loss(self, examples: Examples) -> Tensor:
-        noisy = examples.noisy.contiguous(memory_format=torch.channels_last)
+        denoised = self._denoised(self._network, examples)
+        tv_weight = self._tv_weight if any(self._recipe.tv) else None
+        if self._teacher is None:
+            loss = patch_loss(denoised, examples.target, tv_weight)
+        else:
+            # Most of a clean target cannot be predicted, and only adds noise to the gradient.
+            # That part is kept as a constant, so that each patch weighs in dB what it did.
+            taught = self._denoised(self._teacher, examples)
+            loss = patch_loss(denoised, taught, tv_weight)
+            loss = loss + patch_loss(taught, examples.target, None)
+        if self._recipe.name == "fast":
+            loss = in_decibels(loss, denoised[0].numel(), examples.loss_sigma)
+        return loss.mean()
+
+    def _denoised(self, network: nn.Module, examples: Examples) -> Tensor:
+        # Not contiguous(), which leaves one channel in a layout that reads as channels-first.
+        noisy = torch.empty_like(examples.noisy, memory_format=torch.channels_last)
+        noisy.copy_(examples.noisy)
         low_precision = self._dtype != torch.float32
         with (
             torch.autocast(self._device.type, torch.bfloat16, low_precision, cache_enabled=False),
             WinogradConvolutions() if self._uses_winograd else nullcontext(),
         ):
-            noise = self._network(noisy, examples.sigma, examples.clipped)
-        tv_weight = self._tv_weight if any(self._recipe.tv) else None
-        loss = patch_loss(noisy - noise.float(), examples.target, tv_weight)
-        if self._recipe.name == "fast":
-            loss = in_decibels(loss, noisy[0].numel(), examples.true_sigma)
-        return loss.mean()
+            noise: Tensor = network(noisy, examples.sigma, examples.clipped)
+        return noisy - noise.float()

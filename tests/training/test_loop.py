@@ -121,6 +121,28 @@ def test_gray_training_can_start_from_colour_weights(job, changes):
     assert stage.validation_psnr > 24  # the noisy image has 20.2
 
 
+def test_a_shallower_gray_stack_takes_the_early_layers_of_a_colour_one(job):
+    colour = replace(job, output=job.output.with_stem("colour"), model="dilated", set={"depth": 5})
+    train(replace(colour, steps=1), "cpu")
+    gray = replace(job, init=str(colour.output), gray=True, set={"depth": 3}, steps=1, rate=1e-9)
+    train(gray, "cpu")
+    parent, child = (weightfile.load(each.output).tensors for each in (colour, gray))
+    assert np.allclose(child["layers.2.weight"], parent["layers.2.weight"], atol=1e-4)
+    assert child["layers.5.weight"].shape == (1, 64, 3, 3)
+
+
+def test_a_student_learns_its_teachers_results(job):
+    # One step leaves a network that removes nothing, so its student must remove nothing too.
+    idle = replace(job, output=job.output.with_stem("idle"), steps=1, rate=1e-9)
+    train(idle, "cpu")
+    scores = {
+        teacher: train(replace(job, teacher=teacher, steps=150), "cpu", overwrite=True)
+        for teacher in (str(idle.output), "unet")
+    }
+    assert scores[str(idle.output)].validation_psnr < 21  # the noisy image has 20.2
+    assert scores["unet"].validation_psnr > 25
+
+
 def test_camera_noise_makes_camera_weights(job):
     train(replace(job, sigma=None, noise="camera", steps=2), "cpu")
     assert weightfile.read_info(job.output).noise == "camera"
