@@ -13,6 +13,7 @@ from imgdenoise.errors import ImgdenoiseError
 PATCH_SIZE = 40  # the paper's gray patch
 LARGEST_NUMBER = 100_000
 MOST_LAYERS = 500
+FIGURE_2_MODELS = ["dncnn", "dilated"]
 FIGURE_2_LAYER = 10
 FIGURE_2_SIGMA = 25
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -117,11 +118,11 @@ def _draw(
         raise ImgdenoiseError(f"the plot's name must end in .png, .svg or .pdf, unlike {plot}")
     check_outputs([plot], [image], overwrite)
 
-    from imgdenoise import catalog, sample
+    from imgdenoise import sample
     from imgdenoise.atomic import atomic_path
     from imgdenoise.bench.field_plot import draw
 
-    labelled = [(printable(Path(name).stem), name) for name in names or [catalog.DEFAULT_MODEL]]
+    labelled = [(printable(Path(name).stem), name) for name in names or FIGURE_2_MODELS]
     figure = draw(labelled, image or sample.CLEAN, gray, sigma, layer or FIGURE_2_LAYER)
     with atomic_path(plot) as partial:
         figure.savefig(partial, format=plot.suffix[1:].lower())

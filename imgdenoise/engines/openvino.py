@@ -1,6 +1,7 @@
 """The CPU engine. It builds an OpenVINO model from the graph in the weight file."""
 
 import os
+import platform
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +21,9 @@ import openvino.opset13 as ops
 __all__ = ["OpenVinoEngine", "ov"]
 
 # Below this sigma, rounding the input to bf16 is a measurable share of the noise.
-LOWEST_BF16_SIGMA = 4 / 255
+LOWEST_BF16_SIGMA = 10 / 255
+# OpenVINO documents int8 arithmetic for these alone. Elsewhere the rounding is only extra work.
+INT8_MACHINES = ("x86_64", "AMD64")
 
 
 class OpenVinoEngine:
@@ -37,7 +40,8 @@ class OpenVinoEngine:
             raise ImgdenoiseError("int8 needs weights that were trained with --set int8=true")
         if precision in ("bf16", "fp16") and precision.upper() not in capabilities:
             raise ImgdenoiseError(f"this processor has no {precision} arithmetic")
-        self._precision = "int8" if precision == "auto" and has_int8 else precision
+        int8_pays = has_int8 and platform.machine() in INT8_MACHINES
+        self._precision = "int8" if precision == "auto" and int8_pays else precision
         self._compiled: dict[str, tuple[Any, threading.local]] = {}
         self._lock = threading.Lock()
         self.batch_pixels = 1_200_000 if weights.info.stride > 1 else 400_000

@@ -1,6 +1,6 @@
 """Speed ratios, as Markdown tables. Run it on an idle machine.
 
-python tests/benchmarks/speed.py --peers FOLDER                # every part but `papers` and `huge`
+python tests/benchmarks/speed.py --peers FOLDER                # every part but `huge`
 python tests/benchmarks/speed.py startup large --model unet    # only these
 """
 
@@ -56,7 +56,7 @@ class Benchmarks:
                 (model, job): partial(job, model, size, channels)
                 for model, job in product(("dilated", "elu-tv"), (jobs.api, jobs.plain_torch))
             }
-            for model in ("dncnn", "unet-large"):
+            for model in ("dncnn", self.model):
                 contenders[model, jobs.api] = partial(jobs.api, model, size, channels)
             times = in_turns(contenders, self.rounds)
             for model in dict.fromkeys(model for model, _ in times):
@@ -163,20 +163,18 @@ class Benchmarks:
 
 
 def main():
-    usual = ["peers", "startup", "large", "folder", "peak", "training"]
+    usual = ["peers", "papers", "startup", "large", "folder", "peak", "training"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument(
-        "parts", nargs="*", help=f"any of {', '.join(usual)} and also papers and huge"
-    )
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(usual)} and also huge")
     parser.add_argument("--peers", type=Path, help="the folder of peer weights: see peers.py")
     parser.add_argument("--model", default="unet", help="a name or a weight file")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1, help="shrink the images, for a dry run")
     options = parser.parse_args()
     parts = options.parts or usual
-    if unknown := set(parts) - {*usual, "papers", "huge"}:
+    if unknown := set(parts) - {*usual, "huge"}:
         parser.error(f"unknown parts: {', '.join(unknown)}")
     if "peers" in parts and not options.peers:
         parser.error("the peers part needs --peers")

@@ -53,13 +53,22 @@ def test_int8_weights_run_in_int8_and_match_the_network_in_training():
     torch.manual_seed(0)
     network = models.build("unet", 3, levels=[[16, 1, 0]], int8=True)
     torch.nn.init.normal_(network.tail.weight, std=0.1)
-    engine = open_engine(export(network, "unet", "white", (0, 75), []), "cpu")
+    engine = open_engine(export(network, "unet", "white", (0, 75), []), "cpu", "int8")
     tiles, level = torch.rand(1, 32, 32, 3), torch.full((1, 1, 1, 1), 0.1)
     with torch.no_grad():
         expected = network(tiles.permute(0, 3, 1, 2), level, level * 0).permute(0, 2, 3, 1).numpy()
     assert engine.precision_at(0.1) == "int8"
     error = engine.predict_noise(tiles.numpy(), 0.1, False) - expected
     assert error.std() < 0.02 * expected.std()
+
+
+@pytest.mark.parametrize(("machine", "precision"), [("AMD64", "int8"), ("arm64", "fp32")])
+@pytest.mark.parametrize("noise", ["white", "camera"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_default_model_runs_in_int8_on_x86(monkeypatch, machine, precision, noise, channels):
+    monkeypatch.setattr(engines.platform, "machine", lambda: machine)
+    weights = weightfile.load(catalog.resolve(None, channels, 5, noise))
+    assert open_engine(weights, "cpu").precision_at(5 / 255) == precision
 
 
 @pytest.mark.parametrize(
