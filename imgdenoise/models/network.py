@@ -24,6 +24,9 @@ class Network(nn.Module):
         """`noisy` is N x C x H x W. `sigma` and `clipped` (1 or 0) are N x 1 x 1 x 1."""
         raise NotImplementedError
 
+    def start_near_identity(self) -> None:
+        """Make new layers pass their input on almost unchanged, if they do not already."""
+
     def from_colour(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         """Turn this architecture's colour tensors into a start for gray training."""
         raise NotImplementedError

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from imgdenoise.models.network import GRAY_NOISE_GAIN, Network
 
 FEATURES = 64
+# How much of its random start a kernel keeps beside the identity.
+RANDOM_SHARE = 0.1
 
 
 def conv3x3(inputs: int, outputs: int, dilation: int = 1, bias: bool = True) -> nn.Conv2d:
@@ -29,6 +32,13 @@ class Stack(Network):
         # precision needs, and start the prediction near the size of real noise.
         noise: Tensor = self.layers((noisy - 0.5) * 4.0)
         return noise * 0.1
+
+    @torch.no_grad()
+    def start_near_identity(self) -> None:
+        _, *hidden, last = (layer.weight for layer in self.layers if isinstance(layer, nn.Conv2d))
+        for kernel in hidden:
+            kernel.mul_(RANDOM_SHARE).add_(nn.init.dirac_(torch.empty_like(kernel)))
+        last.zero_()
 
     def from_colour(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         first = "layers.0.weight"

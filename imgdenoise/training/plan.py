@@ -61,6 +61,8 @@ def make_plan(job: Job, device: torch.device) -> Plan:
     network = models.build(model, channels, **(start.info.arguments if start else {}) | job.set)
     if start:
         _copy_weights(start, network)
+    elif job.recipe == "fast":
+        network.start_near_identity()
 
     recipe = recipe_for(model, channels, job.recipe, device.type != "cpu")
     if start and recipe.name == "fast":

@@ -59,6 +59,9 @@ class Stepper:
         self._teacher = teacher and teacher.requires_grad_(False).to(
             device, memory_format=torch.channels_last
         )  # type: ignore[call-overload]
+        # The statistics of our recipe's few patches would be mostly noise.
+        norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
+        self._fixed_norms = norms if recipe.name == "fast" else []
         # Schedules live in tensors, so that a replayed graph sees them change.
         self._rate, self._adam_rate, self._tv_weight = (
             torch.zeros((), device=device) for _ in range(3)
@@ -89,6 +92,8 @@ class Stepper:
 
     def step(self, step: int, progress: float) -> Tensor:
         """Return the batch's loss, still on the device so that the host need not wait for it."""
+        for norm in self._fixed_norms:
+            norm.eval()
         rate = self._recipe.rate * self._recipe.rate_factor(step, progress)
         self._rate.fill_(rate)
         self._adam_rate.fill_(rate * ADAM_RATE_RATIO)

@@ -58,6 +58,14 @@ def test_the_paper_recipe_learns(job, model, size):
     assert float(rows[-1]["loss"]) < float(rows[0]["loss"]) / 2
 
 
+@pytest.mark.parametrize(("recipe", "ours"), [("fast", True), ("paper", False)])
+def test_only_our_recipe_starts_near_the_identity_and_fixes_batch_norm(job, recipe, ours):
+    train(replace(job, model="dilated", set={"depth": 3}, recipe=recipe, steps=3, patch=16), "cpu")
+    tensors = weightfile.load(job.output).tensors
+    assert (tensors["layers.2.weight"][..., 1, 1].diagonal().min() > 0.9) == ours
+    assert (tensors["layers.3.running_var"] == 1).all() == ours
+
+
 def test_a_seed_repeats_and_another_differs(job):
     jobs = [
         replace(job, output=job.output.with_stem(name), seed=seed, steps=5)
