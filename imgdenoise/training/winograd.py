@@ -94,7 +94,7 @@ def _conv2d(
 
 @torch.library.custom_op("imgdenoise::winograd", mutates_args=())
 def _convolve(images: Tensor, kernel: Tensor, dilation: int) -> Tensor:
-    result = _empty_result(images, kernel, dilation)
+    result: Tensor = _empty_result(images, kernel, dilation)
     mixes = _transformed_kernel(FROM_KERNEL, kernel.permute(2, 3, 1, 0))
     for source, target in _in_parts(images, result):
         _write_tiles(_transformed_windows(source, dilation) @ mixes, target, dilation)
@@ -143,7 +143,7 @@ _convolve.register_autograd(
 
 def _in_parts(*batches: Tensor) -> Iterator[tuple[Tensor, ...]]:
     count = max(1, VALUES_AT_ONCE // batches[0][0].numel())
-    return zip(*(batch.split(count) for batch in batches), strict=True)
+    return zip(*(torch.split(batch, count) for batch in batches), strict=True)
 
 
 def _transformed_kernel(transform: Tensor, taps: Tensor) -> Tensor:
@@ -152,7 +152,7 @@ def _transformed_kernel(transform: Tensor, taps: Tensor) -> Tensor:
 
 def _tiles(images: Tensor, dilation: int, side: int = TILE) -> Tensor:
     """A view of squares, a tile apart, on each of the sub-grids that a dilation keeps apart."""
-    grids = images.unflatten(2, (-1, dilation)).unflatten(1, (-1, dilation))
+    grids = torch.unflatten(torch.unflatten(images, 2, (-1, dilation)), 1, (-1, dilation))
     return grids.unfold(1, side, TILE).unfold(3, side, TILE).movedim(5, -1)
 
 
