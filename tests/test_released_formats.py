@@ -1,13 +1,16 @@
 """Files written by released versions, which every later one must open. Never regenerate them."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 from PIL import Image
 
 from imgdenoise import denoise, models, psnr, sample, weightfile
+from imgdenoise.training import checkpoint
 from imgdenoise.training.job import Job
 from imgdenoise.training.loop import train
 
@@ -40,3 +43,16 @@ def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
     stage = train(job, "cpu", resume=True, on_progress=lambda share, _: shares.append(share))
     assert shares[0] > 0.9
     assert stage.validation_psnr == pytest.approx(23.84, abs=0.3)
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_fine_tuning_resumes_after_the_shipped_weights_changed_shape(tmp_path, recorded):
+    job = Job([sample.CLEAN], tmp_path / "a.safetensors", init="unet", gray=True, steps=2, batch=1)
+    network = models.build("unet", 1)  # as the gray weights of 0.1.0 were
+    description = {"format_version": 1, "position": {"command": job.command(), "history": []}}
+    description |= {"arguments": network.arguments} if recorded else {}
+    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
+    metadata = {checkpoint.METADATA_KEY: json.dumps(description)}
+    safetensors.torch.save_file(tensors, job.checkpoint, metadata)
+    train(job, "cpu", resume=True)
+    assert weightfile.load(job.output).tensors.keys() == network.state_dict().keys()

@@ -74,7 +74,8 @@ class _Run:
     ) -> None:
         self.job, self.processes, self.note = job, processes, note
         device = processes.device
-        self.plan = plan = make_plan(job, device)
+        resumed = checkpoint.network_arguments(job) if resume else None
+        self.plan = plan = make_plan(job, device, resumed)
         images = TrainingImages(job, plan.network.channels, note)
         pool = PatchPool(images, plan.recipe.patch, job.scales, device)
         self.validation = Validation(images.held_out, plan.validation_examples, device)

@@ -52,14 +52,16 @@ class Plan:
         return examples.with_white_noise(image, (sigma, sigma), 1.0, 0.0)
 
 
-def make_plan(job: Job, device: torch.device) -> Plan:
+def make_plan(job: Job, device: torch.device, resumed: dict[str, Any] | None = None) -> Plan:
+    """`resumed` has the arguments of a checkpoint's network, which the caller then fills."""
     noise: NoiseKind = "pairs" if job.pairs else job.noise
     start = _starting_weights(job, noise)
     model = start.info.model if start else job.model or "unet"
     channels = 1 if job.gray else start.info.channels if start else 3
     torch.manual_seed(job.seed)
-    network = models.build(model, channels, **(start.info.arguments if start else {}) | job.set)
-    if start:
+    arguments = (start.info.arguments if start else {}) | job.set
+    network = models.build(model, channels, **arguments if resumed is None else resumed)
+    if start and resumed is None:
         _copy_weights(start, network)
     elif job.recipe == "fast":
         network.start_near_identity()
