@@ -22,7 +22,7 @@ __all__ = ["OpenVinoEngine", "ov"]
 
 # Below this sigma, rounding the input to bf16 is a measurable share of the noise.
 LOWEST_BF16_SIGMA = 10 / 255
-# OpenVINO documents int8 arithmetic for these alone. Elsewhere the rounding is only extra work.
+# Only on these is OpenVINO's int8 known to be faster than its floats.
 INT8_MACHINES = ("x86_64", "AMD64")
 
 

@@ -59,12 +59,15 @@ def make_plan(job: Job, device: torch.device, resumed: dict[str, Any] | None = N
     model = start.info.model if start else job.model or "unet"
     channels = 1 if job.gray else start.info.channels if start else 3
     torch.manual_seed(job.seed)
-    arguments = (start.info.arguments if start else {}) | job.set
-    network = models.build(model, channels, **arguments if resumed is None else resumed)
-    if start and resumed is None:
+    if resumed is not None:
+        network = models.build(model, channels, **resumed)
+    elif start:
+        network = models.build(model, channels, **start.info.arguments | job.set)
         _copy_weights(start, network)
-    elif job.recipe == "fast":
-        network.start_near_identity()
+    else:
+        network = models.build(model, channels, **job.set)
+        if job.recipe == "fast":
+            network.start_near_identity()
 
     recipe = recipe_for(model, channels, job.recipe, device.type != "cpu")
     if start and recipe.name == "fast":
