@@ -1,5 +1,7 @@
 """Training in several processes, as started by torchrun."""
 
+import gc
+import importlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,8 +39,12 @@ def join(device: torch.device) -> Iterator[Cluster]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    # A group that outlives the run aborts the process if its threads wake as Python exits. This
+    # module, which torch imports on demand, would keep the group as a default argument.
+    importlib.import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
     finally:
+        gc.collect()  # the wrapped network holds the group too
         distributed.destroy_process_group()

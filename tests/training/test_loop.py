@@ -186,14 +186,28 @@ def test_sixteen_bits_are_kept_and_unusable_files_are_named(job, photos):
     assert "holes.tif holds NaN" in notes[1]
 
 
-def test_two_processes_train_one_model(job, photos):
+TRAIN_THEN_LIST_THREADS = """
+import atexit, pathlib
+from imgdenoise.cli import main
+
+threads = pathlib.Path("/proc/self/task")
+atexit.register(lambda: print([name.read_text() for name in threads.glob("*/comm")]))
+main()
+"""
+
+
+def test_two_processes_train_one_model(job, photos, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(TRAIN_THEN_LIST_THREADS)
     options = ["--sigma=25", "--steps=20", "--batch=4", "--patch=32", "--device=cpu"]
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = [sys.executable, *launcher, "--nproc-per-node=2", "-m", "imgdenoise", "train", photos]
+    command = [sys.executable, *launcher, "--nproc-per-node=2", script, "train", photos]
     command += [*options, f"--set=levels={TINY['levels']}", "-o", job.output]
     finished = subprocess.run(command, capture_output=True, text=True, timeout=200)
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.count("Wrote") == 1
+    # Left running, these threads abort a process now and then as it exits.
+    assert "gloo" not in finished.stdout
     (stage,) = weightfile.read_info(job.output).training
     assert (stage.device, stage.steps) == ("2 x cpu", 20)
     alone = replace(job, output=job.output.with_stem("alone"))
