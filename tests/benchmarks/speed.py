@@ -23,6 +23,7 @@ from imgdenoise.engines import open_engine
 
 PHOTO, SMALL, LARGE, HUGE = (1536, 1024), (481, 321), (4000, 3000), (12648, 9486)
 FOLDER_IMAGES, FOLDER_SIDES = 200, (160, 800)
+THUMBNAILS, THUMBNAIL_SIDES = 2000, (60, 160)
 # The network's own speed is its best on any of these, in one piece and with no halo.
 NETWORK_SIDES = (256, 512, 1024)
 
@@ -88,20 +89,10 @@ class Benchmarks:
         return self._files(HUGE, ("jpg",))
 
     def folder(self):
-        random = np.random.default_rng(0)
-        (self.scratch / "folder").mkdir()
-        network_seconds = 0
-        count = max(4, round(FOLDER_IMAGES * self.scale))
-        for index in range(count):
-            size = self._scaled(random.integers(*FOLDER_SIDES, 2))
-            channels = 1 if index % 5 == 0 else 3
-            self._saved(f"folder/{index}.{'png' if index % 3 == 0 else 'jpg'}", size, channels)
-            network_seconds += size[0] * size[1] / self.network_speed(channels)
-        seconds, _ = run_python(*self._denoise(self.scratch / "folder", self.scratch / "out"))
-        row = [str(count), f"{seconds:.1f}", f"{network_seconds:.1f}"]
-        columns = ["Images", "Seconds", "Network alone, s", "Share of its throughput"]
-        title = "A folder of mixed sizes, JPEG and PNG, colour and gray"
-        return Table(title, columns, [[*row, f"{network_seconds / seconds:.0%}"]])
+        return self._folder("mixed", FOLDER_IMAGES, FOLDER_SIDES)
+
+    def thumbnails(self):
+        return self._folder("thumbnails", THUMBNAILS, THUMBNAIL_SIDES)
 
     def peak(self):
         from imgdenoise import models
@@ -131,6 +122,22 @@ class Benchmarks:
             rows.append([model, *steps, f"{plain / ours:.2f}"])
         return Table("A training step", ["", "Ours, s", "Plain float32 loop, s", "Lead"], rows)
 
+    def _folder(self, name, images, sides):
+        random = np.random.default_rng(0)
+        (self.scratch / name).mkdir()
+        network_seconds = 0
+        count = max(4, round(images * self.scale))
+        for index in range(count):
+            size = self._scaled(random.integers(*sides, 2))
+            channels = 1 if index % 5 == 0 else 3
+            self._saved(f"{name}/{index}.{'png' if index % 3 == 0 else 'jpg'}", size, channels)
+            network_seconds += size[0] * size[1] / self.network_speed(channels)
+        seconds, _ = run_python(*self._denoise(self.scratch / name))
+        row = [str(count), f"{seconds:.1f}", f"{network_seconds:.1f}"]
+        columns = ["Images", "Seconds", "Network alone, s", "Share of its throughput"]
+        title = f"A folder with sides of {sides[0]} to {sides[1]}, JPEG and PNG, colour and gray"
+        return Table(title, columns, [[*row, f"{network_seconds / seconds:.0%}"]])
+
     def _files(self, size, suffixes):
         size, rows = self._scaled(size), []
         network = size[0] * size[1] / self.network_speed(3)
@@ -157,13 +164,13 @@ class Benchmarks:
         Image.fromarray(jobs.photo(*size, channels)).save(path, quality=95, compress_level=1)
         return path
 
-    def _denoise(self, source, output=None):
+    def _denoise(self, source):
         settings = ["--sigma", sample.SIGMA, "--model", self.model, "--overwrite"]
-        return ["-m", "imgdenoise", "denoise", source, *settings, *(["-o", output] * bool(output))]
+        return ["-m", "imgdenoise", "denoise", source, *settings]
 
 
 def main():
-    usual = ["peers", "papers", "startup", "large", "folder", "peak", "training"]
+    usual = ["peers", "papers", "startup", "large", "folder", "thumbnails", "peak", "training"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
