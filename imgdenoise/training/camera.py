@@ -35,8 +35,10 @@ def photograph(patches: Tensor) -> tuple[Tensor, Tensor]:
     noise = noise * level / 255 / _rms(noise * slope)
     # The curve's bend darkens noisy shadows. Most cameras smooth first, so theirs keep their tone.
     bent = (light + noise).maximum(TOE**gamma) ** (1 / gamma) - TOE
-    noisy = draws.sometimes(0.3, bent, scene + noise * slope).clamp(0, 1)
-    noisy = draws.sometimes(0.55, jpeg.compress(noisy), noisy)
+    noisy = draws.sometimes(0.15, bent, scene + noise * slope).clamp(0, 1)
+    as_jpeg = draws.chance(0.55)
+    compressed, kept = jpeg.compress(noisy, scene)
+    noisy, scene = compressed.where(as_jpeg, noisy), kept.where(as_jpeg, scene)
     return scene.where(left_clean, noisy), scene
 
 
@@ -46,13 +48,18 @@ def _rms(images: Tensor) -> Tensor:
 
 def _scene(patches: Tensor, draws: Draws, left_clean: Tensor) -> Tensor:
     """Training photographs are small and crisp. At full size, a camera's are softer and darker."""
-    softened = draws.uniform(0, 1) < torch.where(left_clean, 0.3, 0.7)
-    scene = enlarge(patches, draws.log_uniform(1, 3).where(softened, 1.0))
+    softened = draws.uniform(0, 1) < torch.where(left_clean, 0.3, 0.8)
+    scene = enlarge(patches, draws.log_uniform(1.2, 3.5).where(softened, 1.0))
     scene = scene * draws.sometimes(0.5, draws.uniform(0.25, 1.3), 1.0)
     scene = scene * draws.sometimes(0.4, draws.normal(0.2, scene.shape[1]).exp(), 1.0)
     gray = scene.mean(1, keepdim=True)
     scene = gray + (scene - gray) * draws.sometimes(0.4, draws.uniform(0.5, 2), 1.0)
     scene = scene - draws.sometimes(0.15, draws.uniform(0, 0.2), 0.0)
+
+    # Their own faint grain would otherwise be learned as detail to keep.
+    detail = scene - blur(scene, draws.uniform(1, 2))
+    grain = draws.sometimes(0.7, draws.uniform(0, 3 / 255), 0.0).where(~left_clean, 0.0)
+    scene = scene - detail * grain**2 / (grain**2 + detail**2 + 1e-12)
 
     # Stars and sparks, which would otherwise be learned as noise.
     chance, brightness = torch.rand_like(gray), torch.rand_like(gray)

@@ -40,9 +40,9 @@ def with_camera_noise(clean: Tensor) -> Examples:
     noisy = as_file(noisy)
     true_level = _rough_level(noisy - target)
     # In use the level comes from the noisy picture, where texture can inflate it, and the noise
-    # differs from place to place. So the network learns to take it as a loose upper bound.
+    # is measured in its quietest places. So the network learns to take it as a loose hint.
     draws = Draws(clean)
-    told = draws.sometimes(0.5, _rough_level(noisy), true_level) * draws.normal(0.3).exp()
+    told = draws.sometimes(0.4, _rough_level(noisy), true_level) * (draws.normal(0.4) - 0.3).exp()
     # In dB, a clean patch would outweigh a dozen noisy ones, and faint noise would be left in.
     loss_sigma = true_level.maximum(LEAST_LOSS_SHARE * told)
     return Examples(noisy, target, told, torch.ones_like(told), loss_sigma)

@@ -8,14 +8,19 @@ def blur(images: Tensor, width: Tensor) -> Tensor:
     """A Gaussian blur of square images; `width` is its standard deviation in pixels."""
     steps = torch.arange(images.shape[-1], device=images.device)
     distance = (steps[:, None] - steps) / width.clamp(min=0.05)
-    return _separable(images, torch.exp(-0.5 * distance**2))
+    return _separable(images, _bell(distance))
 
 
 def enlarge(images: Tensor, zoom: Tensor) -> Tensor:
     """The middle of square images, magnified with a windowed sinc."""
     steps = torch.arange(images.shape[-1], device=images.device) - images.shape[-1] // 2
     distance = steps[:, None] / zoom - steps
-    return _separable(images, torch.sinc(distance) * torch.exp(-(distance**2) / 6))
+    return _separable(images, torch.sinc(distance) * _bell(distance / 3**0.5))
+
+
+def _bell(distance: Tensor) -> Tensor:
+    # Smaller tails would be denormal numbers, on which CPUs are many times slower.
+    return torch.exp(-0.5 * distance.square().clamp(max=36))
 
 
 def _separable(images: Tensor, taps: Tensor) -> Tensor:

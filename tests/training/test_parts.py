@@ -62,10 +62,21 @@ def test_simulated_jpeg_spans_the_damage_of_real_jpeg():
     photo = Image.open(sample.NOISY).crop((100, 100, 164, 164))
     pixels = np.array(photo) / 255
     batch = torch.tensor(pixels).float().permute(2, 0, 1).expand(100, -1, -1, -1)
-    simulated = (jpeg.compress(batch) - batch).std(dim=(1, 2, 3))
+    simulated = (jpeg.compress(batch, batch)[0] - batch).std(dim=(1, 2, 3))
     for quality, subsampling in ((95, "4:4:4"), (85, "4:2:0")):
         photo.save(file := io.BytesIO(), "JPEG", quality=quality, subsampling=subsampling)
         assert simulated.min() < (np.array(Image.open(file)) / 255 - pixels).std() < simulated.max()
+
+
+def test_simulated_jpeg_halves_the_colour_of_the_target_with_that_of_the_picture():
+    stripes = torch.full((100, 3, 32, 32), 0.5)
+    stripes[:, 2, :, ::2] = 0.9
+    compressed, target = jpeg.compress(stripes, stripes)
+    picture_halved, target_halved = (
+        images[:, 2, 8:24, 8:24].std(dim=(1, 2)) < 0.1 for images in (compressed, target)
+    )
+    assert 30 < target_halved.sum() < 90
+    assert torch.equal(picture_halved, target_halved)
 
 
 def test_total_variation_is_the_length_of_the_gradient():
