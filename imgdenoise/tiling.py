@@ -1,7 +1,12 @@
 """Tile geometry: windows of one shape, whose cores cover the image exactly once."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
+
+# An engine takes longer to prepare a U-Net for a new shape than to run it on a thumbnail. So an
+# image with no side above the first figure is padded to multiples of the second.
+THUMBNAIL_SIDE, THUMBNAIL_STEP = 256, 32
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,13 @@ def plan_tiles(
 ) -> Tiling:
     """Cover an image with windows that start on the stride and see `halo` beyond their cores.
 
-    No window crosses the image's border, but for the padding up to the stride, so the network
-    meets that border just as it does in an untiled run. `tile` is the side of the cores. Without
-    it, the windows are those of at most `max_pixels` that add up to the fewest pixels.
+    No window crosses the image's border, but for the padding, so the network meets that border
+    just as it does in an untiled run. `tile` is the side of the cores. Without it, the windows
+    are those of at most `max_pixels` that add up to the fewest pixels.
     """
-    padded = [_round_up(length, stride) for length in shape]
+    is_thumbnail = stride > 1 and max(shape) <= THUMBNAIL_SIDE
+    step = math.lcm(stride, THUMBNAIL_STEP) if is_thumbnail else stride
+    padded = [_round_up(length, step) for length in shape]
     if tile is None:
         short, long = _cheapest_window(min(padded), max(padded), stride, halo, max_pixels)
         height, width = (short, long) if padded[0] <= padded[1] else (long, short)
@@ -49,7 +56,7 @@ def _spans(length: int, padded: int, window: int, halo: int, bonus: int) -> list
     if window == padded:
         return [Span(slice(0, window), slice(0, length))]
     step = window - 2 * halo
-    starts = [0, *range(step + bonus, padded - bonus, step)]
+    starts = [0, *range(step + bonus, min(padded - bonus, length), step)]
     spans = []
     for start, stop in zip(starts, [*starts[1:], length], strict=True):
         origin = min(max(start - halo, 0), padded - window)

@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from imgdenoise.atomic import atomic_path
 from imgdenoise.errors import ImgdenoiseError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds the `rounding` operation to format 1
 # One key, because safetensors writes several in a random order and the hash would vary.
 METADATA_KEY = "imgdenoise"
 # An int8 kernel `name` is multiplied by the tensor `name + STEP_SUFFIX`.

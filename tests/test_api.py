@@ -57,7 +57,7 @@ def test_blotchy_noise_goes_with_no_sigma(clean):
 
 
 def test_the_ensemble_is_the_mean_over_orientations_and_is_cleaner(clean):
-    clean = clean[:48, :64] / np.float32(255)
+    clean = clean[:32, :64] / np.float32(255)
     noisy = add_white_noise(clean, 25)
     results = [
         np.rot90(denoise(np.rot90(noisy[::flip], turns), 25), -turns)[::flip]

@@ -90,7 +90,7 @@ def test_the_smallest_images_and_tiles(shape):
 
 
 def test_the_result_is_the_image_less_the_networks_prediction(files):
-    image = noisy((32, 48, 3))
+    image = noisy((32, 64, 3))
     network = models.from_weights(weightfile.load(files["white-3"]))
     conditions = torch.full((1, 1, 1, 1), 25 / 255), torch.ones(1, 1, 1, 1)
     with torch.no_grad():

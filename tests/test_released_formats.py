@@ -14,7 +14,7 @@ from imgdenoise.training import checkpoint
 from imgdenoise.training.job import Job
 from imgdenoise.training.loop import train
 
-FORMAT_1 = Path(__file__).with_name("format1")
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(name) for name in ("format1", "format2"))
 
 
 @pytest.mark.parametrize("engine", ["openvino", "torch"])
@@ -22,6 +22,22 @@ def test_weights_of_format_1_still_denoise(engine):
     clean, noisy = (np.asarray(Image.open(path)) for path in (sample.CLEAN, sample.NOISY))
     result = denoise(noisy, 25, FORMAT_1 / "tiny.safetensors", engine=engine, device="cpu")
     assert psnr(result, clean) == pytest.approx(23.95, abs=0.05)
+
+
+@pytest.mark.parametrize("engine", ["openvino", "torch"])
+def test_weights_of_format_2_still_denoise(engine):
+    clean, noisy = (np.asarray(Image.open(path)) for path in (sample.CLEAN, sample.NOISY))
+    result = denoise(noisy, 25, FORMAT_2 / "tiny.safetensors", engine=engine, device="cpu")
+    assert psnr(result, clean) == pytest.approx(28.61, abs=0.05)
+
+
+def test_weights_of_format_1_keep_their_shape_when_trained_further(tmp_path):
+    start = FORMAT_1 / "tiny.safetensors"
+    job = Job([sample.CLEAN], tmp_path / "a.safetensors", init=str(start), steps=1, rate=1e-9)
+    train(job, "cpu")
+    before, after = (weightfile.load(path).tensors for path in (start, job.output))
+    assert before.keys() == after.keys()
+    assert all(np.allclose(before[name], after[name], atol=1e-6) for name in before)
 
 
 def test_int8_weights_of_format_1_keep_their_own_levels():
@@ -48,9 +64,10 @@ def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
 @pytest.mark.parametrize("recorded", [False, True])
 def test_a_fine_tuning_resumes_after_the_shipped_weights_changed_shape(tmp_path, recorded):
     job = Job([sample.CLEAN], tmp_path / "a.safetensors", init="unet", gray=True, steps=2, batch=1)
-    network = models.build("unet", 1)  # as the gray weights of 0.1.0 were
+    arguments = {"levels": [[64, 1, 1], [96, 1, 2], [128, 2, 0]], "block": 2, "int8": False}
+    network = models.build("unet", 1, **arguments, expansion=0)  # as in 0.1.0
     description = {"format_version": 1, "position": {"command": job.command(), "history": []}}
-    description |= {"arguments": network.arguments} if recorded else {}
+    description |= {"arguments": arguments} if recorded else {}
     tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
     metadata = {checkpoint.METADATA_KEY: json.dumps(description)}
     safetensors.torch.save_file(tensors, job.checkpoint, metadata)

@@ -12,12 +12,14 @@ def test_cores_cover_the_image_once_with_a_full_halo_on_the_stride(seed):
     halo = stride * int(rng.integers(0, 8))
     tile = int(rng.integers(3, 200)) if seed % 2 else None
     tiling = plan_tiles(shape, stride, halo, int(rng.integers(100, 40_000)), tile)
+    untiled = plan_tiles(shape, stride, halo, 10**9)
 
     covered = np.zeros(shape, int)
     for spans in tiling.tiles:
         covered[spans[0].core, spans[1].core] += 1
-        for span, length, side in zip(spans, shape, tiling.window_shape, strict=True):
-            padded = -(-length // stride) * stride
+        for span, length, side, padded in zip(
+            spans, shape, tiling.window_shape, untiled.window_shape, strict=True
+        ):
             assert span.window.stop - span.window.start == side
             assert span.window.start % stride == side % stride == 0
             assert 0 <= span.window.start <= max(span.core.start - halo, 0)
@@ -30,6 +32,13 @@ def test_tile_is_the_side_of_the_core_rounded_up_to_the_stride():
     tiling = plan_tiles((100, 300), stride=8, halo=16, max_pixels=10**6, tile=61)
     assert tiling.window_shape == (96, 96)
     assert sorted({columns.core.start for _, columns in tiling.tiles}) == [0, 64, 128, 192, 256]
+
+
+def test_thumbnails_share_a_few_shapes_unless_the_network_has_no_stride():
+    sides = range(65, 129)
+    shapes = {plan_tiles((side, 100), 8, 48, 10**6).window_shape for side in sides}
+    assert shapes == {(96, 128), (128, 128)}
+    assert plan_tiles((65, 100), 1, 20, 10**6).window_shape == (65, 100)
 
 
 def test_an_image_that_fits_is_one_tile():

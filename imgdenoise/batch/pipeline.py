@@ -1,6 +1,5 @@
 """Running jobs so that the network never waits for a file to be read or written."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,10 +10,12 @@ import numpy as np
 from imgdenoise.batch.jobs import Job, Record, Settings
 from imgdenoise.batch.task import Task
 from imgdenoise.denoiser import Denoiser
+from imgdenoise.engines import lanes
 
 # A picture above this size has the memory to itself.
 LARGE_BYTES = 150_000_000
-WRITERS = min(4, os.cpu_count() or 1)
+# In a batch of many files, pictures up to this size are denoised side by side.
+SMALL_BYTES, MANY_FILES = 3_000_000, 16
 
 
 def run(
@@ -32,24 +33,34 @@ def run(
     saving: deque[Future[Record]] = deque()
     loading: Future[None] | None = None
     settings_work = False
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(WRITERS) as writers:
+    with ThreadPoolExecutor(1) as reader, lanes.pool() as workers:
         for index, task in enumerate(tasks):
             loading.result() if loading else task.load()
             large, loaded = task.nbytes > LARGE_BYTES, task.nbytes > 0
             overlap = not large and index + 1 < len(tasks)
             loading = reader.submit(tasks[index + 1].load) if overlap else None
 
-            task.denoise(denoiser, partial(on_progress, index))
-            if loaded and not settings_work:
-                if task.record.status == "failed":
-                    # An unknown model or device fails on any image: say so once, and stop.
-                    denoiser.run(np.zeros((8, 8, 3), np.uint8), 25)
-                settings_work = True
+            small = task.nbytes <= SMALL_BYTES and len(tasks) >= MANY_FILES
+            if side_by_side := small and settings_work:
+                saving.append(workers.submit(_denoise_and_save, task, denoiser))
+            else:
+                task.denoise(denoiser, partial(on_progress, index))
+                if loaded and not settings_work:
+                    if task.record.status == "failed":
+                        # An unknown model or device fails on any image: say so once, and stop.
+                        denoiser.run(np.zeros((8, 8, 3), np.uint8), 25)
+                    settings_work = True
+                if overlap:
+                    saving.append(workers.submit(task.save))
             on_progress(index, 1.0)
 
-            if overlap:
-                saving.append(writers.submit(task.save))
-            while saving and (not overlap or len(saving) > WRITERS or saving[0].done()):
+            most_waiting = lanes.COUNT * (2 if small else 1) if overlap else 0
+            while saving and (len(saving) > most_waiting or saving[0].done()):
                 yield saving.popleft().result()
-            if not overlap:
+            if not (overlap or side_by_side):
                 yield task.save()
+
+
+def _denoise_and_save(task: Task, denoiser: Denoiser) -> Record:
+    task.denoise(denoiser, lambda done: None)
+    return task.save()

@@ -83,7 +83,7 @@ def _cost(model: str, info: ModelInfo, device: Device, test_seconds: float, psnr
         device=device,
     ).pixels_per_second
     assert paper.steps is not None
-    network = models.build(info.model, info.channels, **info.arguments).to("meta")
+    network = models.rebuild(info.model, info.channels, info.arguments).to("meta")
     return Cost(
         model=Path(model).name,
         channels=info.channels,

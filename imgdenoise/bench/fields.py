@@ -35,7 +35,7 @@ def _networks(name: str) -> list[models.Network]:
         return [models.build(name, channels) for channels in (1, 3)]
     paths = dict.fromkeys(catalog.resolve(name, channels, None) for channels in (1, 3))
     infos = map(weightfile.read_info, paths)
-    return [models.build(info.model, info.channels, **info.arguments) for info in infos]
+    return [models.rebuild(info.model, info.channels, info.arguments) for info in infos]
 
 
 def stack_table(layers: Sequence[Layer], size: int) -> Table:

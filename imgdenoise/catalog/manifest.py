@@ -59,9 +59,14 @@ def _sha256_once(path: Path, version: tuple[int, ...]) -> str:
 
 def read(path: Path) -> list[Entry]:
     try:
-        return parse(path.read_bytes(), str(path))
+        return list(_parse_once(path.read_bytes(), str(path)))
     except OSError as error:
         raise ImgdenoiseError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+@lru_cache(4)
+def _parse_once(content: bytes, origin: str) -> tuple[Entry, ...]:
+    return tuple(parse(content, origin))
 
 
 def parse(content: bytes, origin: str) -> list[Entry]:

@@ -54,7 +54,7 @@ def train(
     scales: Annotated[str, _tuning("Sizes to use each image at, as in 1,0.7.")] = "1",
     settings: Annotated[
         list[str] | None,
-        Option("--set", help="A network argument, as in int8=true.", rich_help_panel="Tuning"),
+        Option("--set", help="A network argument, as in int8=all.", rich_help_panel="Tuning"),
     ] = None,
     seed: Annotated[int, _tuning("Seeds the first weights, the patches and the noise.")] = 0,
     compiled: Annotated[

@@ -9,21 +9,26 @@ import torch
 from imgdenoise.errors import ImgdenoiseError
 from imgdenoise.models.dilated import Dilated, DnCNN
 from imgdenoise.models.elu_tv import EluTv
-from imgdenoise.models.int8 import Int8Conv2d
+from imgdenoise.models.int8 import Int8Input
 from imgdenoise.models.network import Network
 from imgdenoise.models.unet import UNet
 from imgdenoise.weightfile import Weights
 
-__all__ = ["NAMES", "Network", "build", "from_weights", "tensors_of"]
+__all__ = ["NAMES", "Network", "build", "from_weights", "rebuild", "tensors_of"]
 
 _ARCHITECTURES: dict[str, Callable[..., Network]] = {
     "unet": UNet,
-    "unet-large": partial(UNet, levels=((96, 2, 2), (128, 2, 2), (192, 3, 0))),
+    "unet-large": partial(UNet, levels=((32, 1, 1), (64, 2, 3), (96, 3, 3), (128, 3, 0))),
     "dilated": Dilated,
     "elu-tv": EluTv,
     "dncnn": DnCNN,
 }
 NAMES = tuple(_ARCHITECTURES)
+# What an argument was in the files that do not record it.
+_FIRST_DEFAULTS: dict[str, dict[str, Any]] = {
+    "unet": {"levels": ((64, 1, 1), (96, 1, 2), (128, 2, 0)), "block": 2, "expansion": 0},
+    "unet-large": {"levels": ((96, 2, 2), (128, 2, 2), (192, 3, 0)), "block": 2, "expansion": 0},
+}
 
 
 def build(name: str, channels: int, **arguments: Any) -> Network:
@@ -35,18 +40,23 @@ def build(name: str, channels: int, **arguments: Any) -> Network:
         raise ImgdenoiseError(f"{name} cannot be built with {arguments}: {error}") from error
 
 
+def rebuild(name: str, channels: int, saved_arguments: dict[str, Any]) -> Network:
+    """The network of a weight file or checkpoint, from this release or an earlier one."""
+    return build(name, channels, **_FIRST_DEFAULTS.get(name, {}) | saved_arguments)
+
+
 def tensors_of(weights: Weights) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(weights.float_tensor(name)) for name in weights.tensors}
 
 
 def from_weights(weights: Weights) -> Network:
-    network = build(weights.info.model, weights.info.channels, **weights.info.arguments)
+    network = rebuild(weights.info.model, weights.info.channels, weights.info.arguments)
     tensors = tensors_of(weights)
     network.load_state_dict({name: tensors[name] for name in network.state_dict()})
     for node in weights.graph:
-        if int8_input := node.options.get("int8_input"):
+        if node.op == "conv2d" and (int8_input := node.options.get("int8_input")):
             # A file's ranges were learned for the levels that it records.
             layer = network.get_submodule(str(node.inputs[1]).removesuffix(".weight"))
-            assert isinstance(layer, Int8Conv2d)
+            assert isinstance(layer, Int8Input)
             layer.levels = tuple(int8_input["levels"])
     return network.eval()

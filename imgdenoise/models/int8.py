@@ -1,4 +1,4 @@
-"""A convolution that learns to run on 8-bit integers."""
+"""Layers that learn to run on 8-bit integers."""
 
 import math
 
@@ -22,18 +22,35 @@ def _round_keeping_gradient(values: Tensor) -> Tensor:
     return values
 
 
-class Int8Conv2d(nn.Conv2d):
+class Int8Input(nn.Module):
     """Clamps its input to a learned range, and in training rounds as an int8 engine will."""
 
-    def __init__(
-        self, inputs: int, outputs: int, kernel: int, stride: int, padding: int, levels: Levels
-    ) -> None:
-        super().__init__(inputs, outputs, kernel, stride, padding)
+    def learn_range(self, levels: Levels) -> None:
         self.levels = levels
         self.log_range = nn.Parameter(torch.tensor(math.log(INITIAL_RANGE)))
 
     def input_step(self) -> Tensor:
         return self.log_range.exp() / self.levels[1]
+
+    def whole_steps(self, input: Tensor) -> Tensor:
+        # hardtanh is clamp with a much faster gradient.
+        steps = functional.hardtanh(input.float() * self.input_step().reciprocal(), *self.levels)
+        return _round_keeping_gradient(steps) if self.training else steps
+
+
+class Rounding(Int8Input):
+    """For features that several layers read."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.learn_range(SIGNED)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return (self.whole_steps(input) * self.input_step()).to(input.dtype)
+
+
+class Int8KernelConv2d(nn.Conv2d):
+    """For an input that is rounded already."""
 
     def integer_kernel(self) -> tuple[Tensor, Tensor]:
         """The kernel in whole steps, and the step of each output channel."""
@@ -41,12 +58,17 @@ class Int8Conv2d(nn.Conv2d):
         step = largest.clamp_min(1e-8) / KERNEL_LIMIT
         return _round_keeping_gradient(self.weight / step), step
 
-    def forward(self, input: Tensor) -> Tensor:
-        step = self.input_step()
-        # hardtanh is clamp with a much faster gradient.
-        levels = functional.hardtanh(input.float() * step.reciprocal(), *self.levels)
-        if self.training:
-            levels = _round_keeping_gradient(levels)
-        kernel, kernel_step = self.integer_kernel()
-        kernel = kernel * (kernel_step * step)
-        return torch.conv2d(levels.to(input.dtype), kernel, self.bias, self.stride, self.padding)
+    def forward(self, input: Tensor, scale: Tensor | float = 1.0) -> Tensor:
+        kernel, step = self.integer_kernel()
+        return torch.conv2d(input, kernel * (step * scale), self.bias, self.stride, self.padding)
+
+
+class Int8Conv2d(Int8KernelConv2d, Int8Input):
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, stride: int, padding: int, levels: Levels
+    ) -> None:
+        super().__init__(inputs, outputs, kernel, stride, padding)
+        self.learn_range(levels)
+
+    def forward(self, input: Tensor, scale: Tensor | float = 1.0) -> Tensor:
+        return super().forward(self.whole_steps(input).to(input.dtype), scale * self.input_step())

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from imgdenoise.training import jpeg
+from imgdenoise.training import jpeg, scenes
 from imgdenoise.training.draws import Draws
 from imgdenoise.training.filters import blur, enlarge, to_luma_chroma, to_rgb
 
-CLEAN_SHARE = 0.1
+CLEAN_SHARE = 0.05
 LEVELS = (1.5, 40.0)  # of the noise's standard deviation, where 255 is the full range
 # Keeps the tone curve's slope finite at black, as sRGB's straight toe does.
 TOE = 0.055
@@ -21,7 +21,7 @@ def photograph(patches: Tensor) -> tuple[Tensor, Tensor]:
     """Return a noisy picture of each patch, and the same picture without the noise."""
     draws = Draws(patches)
     left_clean = draws.chance(CLEAN_SHARE)
-    scene = _scene(patches, draws, left_clean)
+    scene = scenes.scene(patches, draws, left_clean)
 
     # Scientific cameras store light linearly; the rest apply a tone curve after the noise.
     linear = draws.chance(0.3 if scene.shape[1] == 1 else 0.08)
@@ -31,12 +31,18 @@ def photograph(patches: Tensor) -> tuple[Tensor, Tensor]:
     noise = noise * _unevenness(scene, draws)
 
     slope = (scene + TOE) / (gamma * light)
-    level = LEVELS[0] * (LEVELS[1] / LEVELS[0]) ** ((draws.uniform(0, 1, 2)).mean(1, keepdim=True))
+    # Most photographs have little noise, and it is the hardest to tell from detail.
+    heaviness = draws.uniform(0, 1, 2).mean(1, keepdim=True) ** 1.4
+    level = LEVELS[0] * (LEVELS[1] / LEVELS[0]) ** heaviness
     noise = noise * level / 255 / _rms(noise * slope)
     # The curve's bend darkens noisy shadows. Most cameras smooth first, so theirs keep their tone.
     bent = (light + noise).maximum(TOE**gamma) ** (1 / gamma) - TOE
     noisy = draws.sometimes(0.15, bent, scene + noise * slope).clamp(0, 1)
     as_jpeg = draws.chance(0.55)
+    # Clipped noise shifts a colour's mean. In a camera's JPEG, that is the colour that people see.
+    clipped_mean = sum((scene + sign * noise * slope).clamp(0, 1) for sign in (-1, 1)) / 2
+    scene = scene + blur(clipped_mean - scene, draws.uniform(2, 3)) * (as_jpeg & ~left_clean)
+    scene = scene.clamp(0, 1)
     compressed, kept = jpeg.compress(noisy, scene)
     noisy, scene = compressed.where(as_jpeg, noisy), kept.where(as_jpeg, scene)
     return scene.where(left_clean, noisy), scene
@@ -44,30 +50,6 @@ def photograph(patches: Tensor) -> tuple[Tensor, Tensor]:
 
 def _rms(images: Tensor) -> Tensor:
     return images.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + 1e-12
-
-
-def _scene(patches: Tensor, draws: Draws, left_clean: Tensor) -> Tensor:
-    """Training photographs are small and crisp. At full size, a camera's are softer and darker."""
-    softened = draws.uniform(0, 1) < torch.where(left_clean, 0.3, 0.8)
-    scene = enlarge(patches, draws.log_uniform(1.2, 3.5).where(softened, 1.0))
-    scene = scene * draws.sometimes(0.5, draws.uniform(0.25, 1.3), 1.0)
-    scene = scene * draws.sometimes(0.4, draws.normal(0.2, scene.shape[1]).exp(), 1.0)
-    gray = scene.mean(1, keepdim=True)
-    scene = gray + (scene - gray) * draws.sometimes(0.4, draws.uniform(0.5, 2), 1.0)
-    scene = scene - draws.sometimes(0.15, draws.uniform(0, 0.2), 0.0)
-
-    # Their own faint grain would otherwise be learned as detail to keep.
-    detail = scene - blur(scene, draws.uniform(1, 2))
-    grain = draws.sometimes(0.7, draws.uniform(0, 3 / 255), 0.0).where(~left_clean, 0.0)
-    scene = scene - detail * grain**2 / (grain**2 + detail**2 + 1e-12)
-
-    # Stars and sparks, which would otherwise be learned as noise.
-    chance, brightness = torch.rand_like(gray), torch.rand_like(gray)
-    width = draws.uniform(0.5, 1.2)
-    points = (chance < draws.log_uniform(2e-4, 5e-3)) * brightness**2
-    stars = blur(points, width) * 6 * width**2
-    scene = draws.sometimes(0.04, scene * draws.uniform(0.05, 0.5) + stars, scene)
-    return scene.clamp(0, 1)
 
 
 def _sensor_noise(light: Tensor, draws: Draws) -> Tensor:
@@ -144,5 +126,6 @@ def _unevenness(scene: Tensor, draws: Draws) -> Tensor:
     tone = draws.normal(0.7) * (scene - 0.5) - draws.uniform(0, 3) * (scene - 0.45) ** 2
     width = draws.uniform(1, 2)
     edges = blur((gray - blur(gray, width)).abs(), width)
-    near_edges = draws.sometimes(0.4, draws.uniform(0, 0.8), 0.0) * torch.tanh(edges * 30)
+    near_edges = draws.sometimes(0.5, draws.uniform(0, 1.6) ** 2, 0.0)
+    near_edges = near_edges * torch.tanh(edges * draws.log_uniform(10, 60))
     return tone.exp() * (1 + near_edges)

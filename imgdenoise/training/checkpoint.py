@@ -77,7 +77,7 @@ def network_arguments(job: Job) -> dict[str, Any] | None:
     with _opened(job.checkpoint, job.command()) as (description, _):
         if "arguments" in description:
             return dict(description["arguments"])
-    return job.set if job.init in FIRST_WEIGHTS else None
+    return job.set if job.init in (None, *FIRST_WEIGHTS) else None
 
 
 def restore(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import fx, nn
 
 from imgdenoise.models import Network, planes
-from imgdenoise.models.int8 import Int8Conv2d
+from imgdenoise.models.int8 import Int8Input, Int8KernelConv2d
 from imgdenoise.weightfile import STEP_SUFFIX, ModelInfo, Node, NoiseKind, Stage, Weights
 
 
@@ -40,7 +40,8 @@ class _Tracer(fx.Tracer):
         super().__init__(autowrap_modules=(planes,))
 
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return isinstance(m, Int8Conv2d) or super().is_leaf_module(m, module_qualified_name)
+        is_int8 = isinstance(m, Int8Input | Int8KernelConv2d)
+        return is_int8 or super().is_leaf_module(m, module_qualified_name)
 
 
 def _describe(node: fx.Node, network: Network) -> Node:
@@ -55,10 +56,10 @@ def _describe(node: fx.Node, network: Network) -> Node:
     module = network.get_submodule(node.target)
     inputs += [f"{node.target}.{name}" for name in module.state_dict() if name in _OPERANDS]
     options: dict[str, Any] = {}
+    if isinstance(module, Int8Input):
+        options["int8_input"] = {"levels": module.levels, "step": module.input_step().item()}
     if isinstance(module, nn.Conv2d):
-        options = {name: getattr(module, name) for name in ("stride", "padding", "dilation")}
-        if isinstance(module, Int8Conv2d):
-            options["int8_input"] = {"levels": module.levels, "step": module.input_step().item()}
+        options |= {name: getattr(module, name) for name in ("stride", "padding", "dilation")}
         return Node(node.name, "conv2d", inputs, options)
     if isinstance(module, nn.BatchNorm2d):
         options = {"epsilon": module.eps}
@@ -75,7 +76,7 @@ def _stored_tensors(network: Network) -> dict[str, NDArray[Any]]:
         for name, tensor in network.state_dict().items()
     }
     for name, module in network.named_modules():
-        if isinstance(module, Int8Conv2d):
+        if isinstance(module, Int8KernelConv2d):
             kernel, step = module.integer_kernel()
             tensors[f"{name}.weight"] = kernel.round().to(torch.int8)
             tensors[f"{name}.weight{STEP_SUFFIX}"] = step

@@ -11,10 +11,10 @@ def blur(images: Tensor, width: Tensor) -> Tensor:
     return _separable(images, _bell(distance))
 
 
-def enlarge(images: Tensor, zoom: Tensor) -> Tensor:
-    """The middle of square images, magnified with a windowed sinc."""
+def enlarge(images: Tensor, zoom: Tensor, shift: Tensor | float = 0.0) -> Tensor:
+    """The middle of square images, magnified with a windowed sinc and moved along the diagonal."""
     steps = torch.arange(images.shape[-1], device=images.device) - images.shape[-1] // 2
-    distance = steps[:, None] / zoom - steps
+    distance = (steps[:, None] + shift) / zoom - steps
     return _separable(images, torch.sinc(distance) * _bell(distance / 3**0.5))
 
 

@@ -60,9 +60,9 @@ def make_plan(job: Job, device: torch.device, resumed: dict[str, Any] | None = N
     channels = 1 if job.gray else start.info.channels if start else 3
     torch.manual_seed(job.seed)
     if resumed is not None:
-        network = models.build(model, channels, **resumed)
+        network = models.rebuild(model, channels, resumed)
     elif start:
-        network = models.build(model, channels, **start.info.arguments | job.set)
+        network = models.rebuild(model, channels, start.info.arguments | job.set)
         _copy_weights(start, network)
     else:
         network = models.build(model, channels, **job.set)
@@ -132,10 +132,11 @@ def _copy_weights(weights: Weights, network: models.Network) -> None:
     tensors = models.tensors_of(weights)
     if weights.info.channels > network.channels:
         tensors = network.from_colour(tensors)
-    # Not strict: `--set int8=...` adds or drops each layer's range and leaves the kernels alike.
+    misfit = ImgdenoiseError("--set changes the network's shape, so --init cannot fill it")
+    # Not strict: `--set` may add blocks, or add or drop each layer's int8 range.
     try:
-        network.load_state_dict(tensors, strict=False)
+        unused = network.load_state_dict(tensors, strict=False).unexpected_keys
     except RuntimeError as error:
-        raise ImgdenoiseError(
-            "--set changes the network's shape, so --init cannot fill it"
-        ) from error
+        raise misfit from error
+    if weights.info.channels == network.channels and any(n.endswith(".weight") for n in unused):
+        raise misfit

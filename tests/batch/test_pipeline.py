@@ -1,4 +1,5 @@
 import errno
+import itertools
 import threading
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from PIL import Image
 from imgdenoise import batch, images
 from imgdenoise.batch import pipeline
 from imgdenoise.denoiser import Result
+from imgdenoise.engines import lanes
 from imgdenoise.errors import ImgdenoiseError
 
 
@@ -98,6 +100,18 @@ def test_the_network_runs_while_other_files_are_read_and_written(make, monkeypat
     monkeypatch.setattr(images, "encode", meeting_on_call(1, images.encode))
     records = run("in", Brightener(meeting_on_call(2, len)))
     assert set(statuses(records).values()) == {"denoised"}
+
+
+def test_many_small_files_are_denoised_side_by_side_and_reported_in_order(make, monkeypatch):
+    monkeypatch.setattr(lanes, "COUNT", 2)
+    names = [f"{index:02}.png" for index in range(pipeline.MANY_FILES + 2)]
+    make(*(f"in/{name}" for name in names))
+    Path("in/05.png").write_bytes(Path("in/00.png").read_bytes()[:50])
+    meeting, calls = threading.Barrier(2, timeout=20), itertools.count()
+    records = run("in", Brightener(lambda image: next(calls) in (1, 2) and meeting.wait()))
+    assert list(records) == names
+    assert records.pop("05.png").status == "failed"
+    assert all(np.min(Image.open(record.output)) == 50 for record in records.values())
 
 
 def test_bad_settings_stop_the_run_but_one_unsuitable_image_does_not(make):

@@ -58,7 +58,7 @@ def on_torch(layers, shape):
 
 def on_openvino(layers, shape, precision=None):
     """Compiled for this one shape, by default at OpenVINO's own choice of precision."""
-    from imgdenoise.engines.openvino import ov  # with its telemetry off
+    from imgdenoise.engines.openvino_graph import ov  # with its telemetry off
 
     ops = ov.opset13
 

@@ -70,7 +70,7 @@ def run_python(*arguments):
 def machine():
     from importlib.metadata import version
 
-    from imgdenoise.engines.openvino import ov
+    from imgdenoise.engines.openvino_graph import ov
 
     core = ov.Core()
     return (

@@ -21,8 +21,8 @@ def test_the_exported_unet_denoises_as_the_package_does(tmp_path):
 
     evaluator = ReferenceEvaluator(str(path))
     settings = {"sigma": np.float32([20]), "clipped": np.float32([0])}
-    noise = np.random.default_rng(0).normal(0, 20 / 255, (37, 43))
-    noisy = (np.linspace(0, 1, 43) + noise).astype(np.float32)
+    noise = np.random.default_rng(0).normal(0, 20 / 255, (13, 259))
+    noisy = (np.linspace(0, 1, 259) + noise).astype(np.float32)
     (denoised,) = evaluator.run(None, {"image": noisy[None, None]} | settings)
     expected = imgdenoise.Denoiser(engine="torch", device="cpu", precision="fp32").run(noisy, 20)
     np.testing.assert_allclose(denoised[0, 0], expected.image, atol=0.1 / 255)

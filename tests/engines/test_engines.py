@@ -5,7 +5,7 @@ from PIL import Image
 
 from imgdenoise import catalog, engines, models, sample, weightfile
 from imgdenoise.denoiser import Denoiser
-from imgdenoise.engines import open_engine
+from imgdenoise.engines import lanes, open_engine
 from imgdenoise.errors import ImgdenoiseError
 from imgdenoise.metrics import psnr
 from imgdenoise.noise import add_white_noise
@@ -17,7 +17,8 @@ CLEAN = np.asarray(Image.open(sample.CLEAN))[60:220, 100:300]
 @pytest.mark.parametrize(
     ("name", "channels", "arguments"),
     [(name, channels, {}) for name in models.NAMES for channels in (1, 3)]
-    + [("unet", 3, {"int8": True}), ("elu-tv", 1, {"activation": "relu"})],
+    + [("unet", 3, {"int8": True, "block": 2, "expansion": 0}), ("unet", 1, {"int8": "all"})]
+    + [("elu-tv", 1, {"activation": "relu"})],
 )
 def test_a_saved_network_computes_the_same_on_both_engines(tmp_path, name, channels, arguments):
     torch.manual_seed(0)
@@ -27,7 +28,7 @@ def test_a_saved_network_computes_the_same_on_both_engines(tmp_path, name, chann
             tensor += 0.01 * torch.randn_like(tensor)
     path = tmp_path / "net.safetensors"
     weightfile.save(path, export(network, name, "white", (0, 75), []))
-    tiles = torch.rand(2, 24, 40, channels)
+    tiles = torch.rand(2, 32, 48, channels)
     sigma, clipped = torch.full((2, 1, 1, 1), 0.1), torch.ones(2, 1, 1, 1)
     with torch.no_grad():
         expected = network(tiles.permute(0, 3, 1, 2), sigma, clipped).permute(0, 2, 3, 1).numpy()
@@ -49,9 +50,10 @@ def test_the_default_precision_costs_little_against_float32(sigma, gray):
     assert psnr(clean, fast.image) == pytest.approx(psnr(clean, exact.image), abs=0.03)
 
 
-def test_int8_weights_run_in_int8_and_match_the_network_in_training():
+@pytest.mark.parametrize("int8", [True, "all"])
+def test_int8_weights_run_in_int8_and_match_the_network_in_training(int8):
     torch.manual_seed(0)
-    network = models.build("unet", 3, levels=[[16, 1, 0]], int8=True)
+    network = models.build("unet", 3, levels=[[16, 1, 0], [16, 1, 0]], int8=int8)
     torch.nn.init.normal_(network.tail.weight, std=0.1)
     engine = open_engine(export(network, "unet", "white", (0, 75), []), "cpu", "int8")
     tiles, level = torch.rand(1, 32, 32, 3), torch.full((1, 1, 1, 1), 0.1)
@@ -60,6 +62,15 @@ def test_int8_weights_run_in_int8_and_match_the_network_in_training():
     assert engine.precision_at(0.1) == "int8"
     error = engine.predict_noise(tiles.numpy(), 0.1, False) - expected
     assert error.std() < 0.02 * expected.std()
+
+
+def test_images_denoised_side_by_side_come_out_as_they_do_alone():
+    noisy = [add_white_noise(CLEAN[:side], 25, side, clipped=True) for side in range(20, 160, 15)]
+    denoiser = Denoiser(device="cpu")
+    with lanes.pool() as pool:
+        together = list(pool.map(denoiser.run, noisy, [25] * len(noisy)))
+    for image, result in zip(noisy, together, strict=True):
+        assert np.abs(result.image.astype(int) - denoiser.run(image, 25).image).max() <= 1
 
 
 @pytest.mark.parametrize(("machine", "precision"), [("AMD64", "int8"), ("arm64", "fp32")])

@@ -64,7 +64,11 @@ def test_an_int8_convolution_rounds_in_training_and_learns_its_range():
 
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
-    [("nope", {}, "choose from unet"), ("dilated", {"colour": 1}, "cannot be built")],
+    [
+        ("nope", {}, "choose from unet"),
+        ("dilated", {"colour": 1}, "cannot be built"),
+        ("unet", {"int8": "most"}, "true, false or all"),
+    ],
 )
 def test_a_network_that_does_not_exist_is_named(name, arguments, message):
     with pytest.raises(ImgdenoiseError, match=message):

@@ -35,7 +35,7 @@ def same_tensors(*paths):
     return all(np.array_equal(first[name], second[name]) for name in first)
 
 
-@pytest.mark.parametrize("int8", [False, True])
+@pytest.mark.parametrize("int8", [False, True, "all"])
 def test_trained_weights_denoise_and_come_with_their_records(job, int8):
     stage = train(replace(job, steps=150, set=TINY | {"int8": int8}), "cpu")
     noisy = add_white_noise(CLEAN, 25, clipped=True)

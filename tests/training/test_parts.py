@@ -58,6 +58,16 @@ def test_camera_noise_runs_from_none_to_heavy_and_is_correlated(channels):
     assert neighbours[level > 2].max() > 0.7
 
 
+def test_camera_scenes_hold_colours_and_edges_that_the_photographs_lack():
+    ramp = torch.linspace(0.4, 0.6, 32).expand(400, 3, 32, 32)
+    _, scene, *_ = examples.with_camera_noise(ramp)
+    assert 0 <= scene.min() <= scene.max() <= 1
+    step = scene.diff(dim=3).abs().mean(2).amax(dim=(1, 2))
+    saturation = (scene.amax(1) - scene.amin(1)).mean(dim=(1, 2))
+    assert 0.05 < (step > 0.1).float().mean() < 0.3
+    assert saturation.min() < 0.01 < 0.6 < saturation.max()
+
+
 def test_simulated_jpeg_spans_the_damage_of_real_jpeg():
     photo = Image.open(sample.NOISY).crop((100, 100, 164, 164))
     pixels = np.array(photo) / 255
