@@ -63,8 +63,8 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.entry(features)
-        change: Tensor = self.second(functional.silu(self.first(features)))
-        return features + change
+        result: Tensor = features + self.second(functional.silu(self.first(features)))
+        return result
 
 
 def _reach(blocks: nn.Sequential) -> int:
