@@ -58,7 +58,10 @@ class Int8KernelConv2d(nn.Conv2d):
         step = largest.clamp_min(1e-8) / KERNEL_LIMIT
         return _round_keeping_gradient(self.weight / step), step
 
-    def forward(self, input: Tensor, scale: Tensor | float = 1.0) -> Tensor:
+    def forward(self, input: Tensor) -> Tensor:
+        return self.convolve(input, 1.0)
+
+    def convolve(self, input: Tensor, scale: Tensor | float) -> Tensor:
         kernel, step = self.integer_kernel()
         return torch.conv2d(input, kernel * (step * scale), self.bias, self.stride, self.padding)
 
@@ -70,5 +73,5 @@ class Int8Conv2d(Int8KernelConv2d, Int8Input):
         super().__init__(inputs, outputs, kernel, stride, padding)
         self.learn_range(levels)
 
-    def forward(self, input: Tensor, scale: Tensor | float = 1.0) -> Tensor:
-        return super().forward(self.whole_steps(input).to(input.dtype), scale * self.input_step())
+    def forward(self, input: Tensor) -> Tensor:
+        return self.convolve(self.whole_steps(input).to(input.dtype), self.input_step())
