@@ -14,11 +14,14 @@ from imgdenoise.models.network import Network
 from imgdenoise.models.unet import UNet
 from imgdenoise.weightfile import Weights
 
-__all__ = ["NAMES", "Network", "build", "from_weights", "rebuild", "tensors_of"]
+__all__ = ["GROWTH", "NAMES", "Network", "build", "from_weights", "rebuild", "tensors_of"]
 
+_LARGE = {"levels": ((32, 0, 2), (64, 1, 3), (96, 1, 2), (128, 3, 0))}
+# The arguments that let one model's weights start another.
+GROWTH = {("unet", "unet-large"): _LARGE}
 _ARCHITECTURES: dict[str, Callable[..., Network]] = {
     "unet": UNet,
-    "unet-large": partial(UNet, levels=((32, 1, 1), (64, 2, 3), (96, 3, 3), (128, 3, 0))),
+    "unet-large": partial(UNet, **_LARGE),
     "dilated": Dilated,
     "elu-tv": EluTv,
     "dncnn": DnCNN,

@@ -27,6 +27,10 @@ class Network(nn.Module):
     def start_near_identity(self) -> None:
         """Make new layers pass their input on almost unchanged, if they do not already."""
 
+    def grown(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Extend a smaller network's tensors to this one's shape, where the architecture can."""
+        return tensors
+
     def from_colour(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         """Turn this architecture's colour tensors into a start for gray training."""
         raise NotImplementedError

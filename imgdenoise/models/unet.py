@@ -104,6 +104,17 @@ class Level(nn.Module):
         return result
 
 
+def _widened(trained: Tensor, fresh: Tensor, pixels: int) -> Tensor:
+    """A kernel or bias whose first outputs, for each of `pixels` pixels, are the trained ones."""
+    too_large = any(old > new for old, new in zip(trained.shape, fresh.shape, strict=True))
+    if too_large or trained.shape[2:] != fresh.shape[2:]:
+        return trained
+    old, new = (torch.unflatten(tensor, 0, (pixels, -1)) for tensor in (trained, fresh.clone()))
+    new[:, : old.shape[1]] = 0
+    new[tuple(map(slice, old.shape))] = old
+    return new.flatten(0, 1)
+
+
 class UNet(Network):
     """Each level is (features, blocks on the way down, blocks on the way up).
 
@@ -148,6 +159,21 @@ class UNet(Network):
         )
         noise = self.tail(self.body(self.head(inputs))) * (sigma * 0.5)
         return planes.depth_to_space(noise, self.block)
+
+    def grown(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """New features start out unread, and new blocks and levels silent, so no result changes."""
+        if tensors["head.weight"].shape[1] != self.head.in_channels:
+            return tensors
+        grown = dict(tensors)
+        for name, fresh in self.state_dict().items():
+            layer, _, part = name.rpartition(".")
+            if part == "log_range":
+                continue
+            if name in tensors:
+                grown[name] = _widened(tensors[name], fresh, 4 if layer.endswith(".up") else 1)
+            elif layer.endswith((".second", ".up")):
+                grown[name] = torch.zeros_like(fresh)
+        return grown
 
     def from_colour(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         head = tensors["head.weight"]

@@ -56,13 +56,14 @@ def make_plan(job: Job, device: torch.device, resumed: dict[str, Any] | None = N
     """`resumed` has the arguments of a checkpoint's network, which the caller then fills."""
     noise: NoiseKind = "pairs" if job.pairs else job.noise
     start = _starting_weights(job, noise)
-    model = start.info.model if start else job.model or "unet"
+    model = job.model or (start.info.model if start else "unet")
     channels = 1 if job.gray else start.info.channels if start else 3
     torch.manual_seed(job.seed)
     if resumed is not None:
         network = models.rebuild(model, channels, resumed)
     elif start:
-        network = models.rebuild(model, channels, start.info.arguments | job.set)
+        growth = models.GROWTH.get((start.info.model, model), {})
+        network = models.rebuild(model, channels, start.info.arguments | growth | job.set)
         _copy_weights(start, network)
     else:
         network = models.build(model, channels, **job.set)
@@ -101,8 +102,9 @@ def _starting_weights(job: Job, noise: NoiseKind) -> Weights | None:
     if job.init is None:
         return None
     weights = _best_weights(job.init, 1 if job.gray else 3, job.sigma, noise)
-    if job.model not in (None, weights.info.model):
-        raise ImgdenoiseError(f"--init {job.init} holds {weights.info.model}, not {job.model}")
+    held = weights.info.model
+    if job.model not in (None, held) and (held, job.model) not in models.GROWTH:
+        raise ImgdenoiseError(f"--init {job.init} holds {held}, not {job.model}")
     return weights
 
 
@@ -132,10 +134,12 @@ def _copy_weights(weights: Weights, network: models.Network) -> None:
     tensors = models.tensors_of(weights)
     if weights.info.channels > network.channels:
         tensors = network.from_colour(tensors)
-    misfit = ImgdenoiseError("--set changes the network's shape, so --init cannot fill it")
+    misfit = ImgdenoiseError(
+        "--set or --model changes the network's shape, so --init cannot fill it"
+    )
     # Not strict: `--set` may add blocks, or add or drop each layer's int8 range.
     try:
-        unused = network.load_state_dict(tensors, strict=False).unexpected_keys
+        unused = network.load_state_dict(network.grown(tensors), strict=False).unexpected_keys
     except RuntimeError as error:
         raise misfit from error
     if weights.info.channels == network.channels and any(n.endswith(".weight") for n in unused):

@@ -58,6 +58,8 @@ def test_the_recorded_command_trains_the_same_weights_again(train):
         ("photos --noise camera --sigma 5", "--sigma is for white noise"),
         ("photos --init unet --model dilated", "holds unet, not dilated"),
         ("photos --init unet --set levels=[[16,1,0]]", "changes the network's shape"),
+        ("photos --init unet --set block=2", "changes the network's shape"),
+        ("photos --init unet --set expansion=1", "changes the network's shape"),
         ("photos --teacher nope", "no weights for 'nope'"),
         ("photos --teacher unet-gray", "is for 1 channels, not 3"),
         ("photos --teacher unet-color-camera", "is for camera noise, not white noise"),

@@ -13,12 +13,15 @@ from PIL import Image
 
 import imgdenoise
 from imgdenoise import catalog, sample, weightfile
+from imgdenoise.bench.footprint import multiply_adds_per_pixel
 from imgdenoise.errors import ImgdenoiseError
 from imgdenoise.metrics import psnr
 from imgdenoise.noise import add_white_noise
 from imgdenoise.training.data import TrainingImages
+from imgdenoise.training.examples import with_white_noise
 from imgdenoise.training.job import Job
 from imgdenoise.training.loop import train
+from imgdenoise.training.plan import make_plan
 
 TINY = {"levels": [[16, 1, 0], [16, 1, 0]]}
 CLEAN = np.asarray(Image.open(sample.CLEAN))[170:266, 100:228]
@@ -127,6 +130,32 @@ def test_gray_training_can_start_from_colour_weights(job, changes):
     stage = train(replace(job, init=str(colour.output), gray=True, set={}, steps=1), "cpu")
     assert weightfile.read_info(job.output).channels == 1
     assert stage.validation_psnr > 24  # the noisy image has 20.2
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments"),
+    [
+        ("unet-large", {}),
+        ("unet", {"levels": [[24, 1, 1], [48, 1, 2], [80, 1, 2], [96, 2, 1], [32, 1, 0]]}),
+        ("unet", {"expansion": 3}),
+    ],
+)
+def test_a_grown_network_starts_from_its_parents_results_and_uses_what_is_new(
+    job, model, arguments
+):
+    same = replace(job, init="unet", set={"int8": False}, steps=3, batch=1)
+    grown = replace(same, model=model, set=same.set | arguments)
+    parent, child = (make_plan(each, torch.device("cpu")).network for each in (same, grown))
+    assert multiply_adds_per_pixel(child) > multiply_adds_per_pixel(parent)
+    clean = torch.tensor(CLEAN).permute(2, 0, 1)[None] / 255
+    noisy, _, sigma, clipped, _ = with_white_noise(clean, (25, 25), 1, 0)
+    assert torch.allclose(parent(noisy, sigma, clipped), child(noisy, sigma, clipped), atol=1e-5)
+
+    train(grown, "cpu")
+    kernels = [
+        tensor for tensor in weightfile.load(job.output).tensors.values() if tensor.ndim == 4
+    ]
+    assert all(kernel.any(axis=(0, 2, 3)).all() for kernel in kernels)
 
 
 def test_a_shallower_gray_stack_takes_the_early_layers_of_a_colour_one(job):
