@@ -8,7 +8,7 @@ from PIL import Image
 from imgdenoise import sample
 from imgdenoise.training import examples, jpeg
 from imgdenoise.training.losses import patch_loss, total_variation
-from imgdenoise.training.muon import Muon, orthogonalize
+from imgdenoise.training.muon import MOMENTUM, Muon, orthogonalize
 from imgdenoise.training.patches import PatchPool
 from imgdenoise.training.recipes import recipe_for
 
@@ -112,7 +112,7 @@ def test_muon_steps_as_torchs_own_does():
     kernels = [torch.randn(8, 4, 3, 3, requires_grad=True) for _ in range(2)]
     matrices = [kernel.detach().flatten(1).clone().requires_grad_() for kernel in kernels]
     ours = Muon(kernels, torch.tensor(0.1), 0.02, torch.float32)
-    theirs = torch.optim.Muon(matrices, lr=0.1, weight_decay=0.02)
+    theirs = torch.optim.Muon(matrices, lr=0.1, weight_decay=0.02, momentum=MOMENTUM)
     for _ in range(3):
         for kernel, matrix in zip(kernels, matrices, strict=True):
             kernel.grad = torch.randn_like(kernel)
