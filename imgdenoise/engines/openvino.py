@@ -37,6 +37,9 @@ class OpenVinoEngine:
             raise ImgdenoiseError(f"this processor has no {precision} arithmetic")
         int8_pays = has_int8 and platform.machine() in INT8_MACHINES
         self._precision = "int8" if precision == "auto" and int8_pays else precision
+        self._rounds_bypass = self._precision == "int8" and any(
+            node.op == "rounding" for node in weights.graph
+        )
         self._compiled: dict[tuple[str, bool, int], tuple[Any, threading.local]] = {}
         self._lock = threading.Lock()
         self.batch_pixels = 1_200_000 if weights.info.stride > 1 else 400_000
@@ -60,7 +63,8 @@ class OpenVinoEngine:
 
     def _request(self, sigma: float) -> Any:
         """This thread's request for the model that suits that sigma, compiled on first use."""
-        form = self._float_type(sigma), sigma > HIGHEST_ALL_INT8_SIGMA, lanes.sharing_the_cores()
+        float_bypass = self._rounds_bypass and sigma > HIGHEST_ALL_INT8_SIGMA
+        form = self._float_type(sigma), float_bypass, lanes.sharing_the_cores()
         with self._lock:
             if form not in self._compiled:
                 self._compiled[form] = self._compile(*form), threading.local()
