@@ -9,7 +9,7 @@ from PIL import Image
 from small_weights import write_small
 
 import imgdenoise
-from imgdenoise import denoise, psnr, sample
+from imgdenoise import Denoiser, denoise, psnr, sample
 from imgdenoise.noise import add_white_noise
 
 
@@ -46,6 +46,17 @@ def test_white_noise_goes_with_or_without_its_sigma(clean, channels):
     told = psnr(denoise(noisy, 25), clean)
     assert told > psnr(noisy, clean) + 6
     assert psnr(denoise(noisy), clean) > told - 0.1
+
+
+@pytest.mark.parametrize("model", ["unet"])
+@pytest.mark.parametrize("channels", [np.s_[:], 0], ids=["colour", "gray"])
+@pytest.mark.parametrize("actual", [0, 12])
+def test_too_high_a_sigma_shifts_no_tones(model, channels, actual):
+    colours = np.uint8([[30, 30, 30], [60, 200, 40], [165, 180, 140], [225, 225, 225]])
+    bands = np.tile(colours.repeat(64, 0), (64, 1, 1))[..., channels]
+    noisy = add_white_noise(bands, actual, clipped=True)
+    shift = Denoiser(model).run(noisy, 25).image - bands.astype(float)
+    assert max(np.abs(band.mean((0, 1))).max() for band in np.hsplit(shift, 4)) < 2
 
 
 def test_blotchy_noise_goes_with_no_sigma(clean):

@@ -58,7 +58,8 @@ def train(
     ] = None,
     seed: Annotated[int, _tuning("Seeds the first weights, the patches and the noise.")] = 0,
     compiled: Annotated[
-        bool, Option("--compile", help="Compile first: faster in a long run.", rich_help_panel="Tuning")
+        bool,
+        Option("--compile", help="Compile first: faster in a long run.", rich_help_panel="Tuning"),
     ] = False,
 ) -> None:
     """Train a model on your own images."""

@@ -18,6 +18,7 @@ class Examples(NamedTuple):
     sigma: Tensor  # what the network is told
     clipped: Tensor
     loss_sigma: Tensor  # sets the error below which the loss stops caring
+    overstated: Tensor | None = None  # which patches have less noise than the network is told
 
 
 def as_file(images: Tensor) -> Tensor:
@@ -33,6 +34,20 @@ def with_white_noise(
     noisy = clean + sigma * torch.randn_like(clean)
     clipped = draws.chance(clipped_share)
     return Examples(as_file(noisy).where(clipped, noisy), clean, sigma, clipped.float(), sigma)
+
+
+def with_some_overstated(examples: Examples, share: float) -> Examples:
+    """Users guess sigma. Untaught, a network takes missing noise for clipping, and shifts tone."""
+    draws, clean = Draws(examples.target), examples.target
+    overstated = draws.chance(share)
+    fainter = examples.sigma * draws.uniform(-0.1, 0.9).clamp(min=0)
+    noisy = clean + fainter * torch.randn_like(clean)
+    clipped = draws.chance(0.6)
+    return examples._replace(
+        noisy=as_file(noisy).where(clipped, noisy).where(overstated, examples.noisy),
+        clipped=clipped.float().where(overstated, examples.clipped),
+        overstated=overstated,
+    )
 
 
 def with_camera_noise(clean: Tensor) -> Examples:

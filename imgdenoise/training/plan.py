@@ -18,6 +18,7 @@ from imgdenoise.weightfile import NoiseKind, Stage, Weights
 FULL_SIGMA_RANGE = (0.0, 75.0)
 PAPERS_BLIND_RANGE = (0.0, 55.0)
 VALIDATION_SIGMA = 25.0
+OVERSTATED_SHARE = 0.06
 # Trained weights are undone by the rate that suits random ones.
 FINE_TUNING_RATE_FACTOR = 0.1
 
@@ -40,7 +41,10 @@ class Plan:
     def training_examples(self, patches: Tensor) -> examples.Examples:
         if self.noise == "white":
             skew, clipped_share = self.recipe.sigma_skew, self.recipe.clipped_share
-            return examples.with_white_noise(patches, self.sigma, skew, clipped_share)
+            made = examples.with_white_noise(patches, self.sigma, skew, clipped_share)
+            if self.network.takes_sigma:
+                return examples.with_some_overstated(made, OVERSTATED_SHARE)
+            return made
         if self.noise == "camera":
             return examples.with_camera_noise(patches)
         return examples.from_pairs(patches)
