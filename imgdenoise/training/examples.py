@@ -8,8 +8,11 @@ from torch import Tensor
 from imgdenoise.noise import BLOCK, block_rms
 from imgdenoise.training import camera
 from imgdenoise.training.draws import Draws
+from imgdenoise.training.filters import blur
 
 LEAST_LOSS_SHARE = 0.5  # of the level that the network is told
+# Where sigma is too high, detail of this width fades if it is under this share of the excess.
+DETAIL_WIDTH, SMOOTHING_PER_EXCESS = 1.5, 0.4
 
 
 class Examples(NamedTuple):
@@ -18,7 +21,6 @@ class Examples(NamedTuple):
     sigma: Tensor  # what the network is told
     clipped: Tensor
     loss_sigma: Tensor  # sets the error below which the loss stops caring
-    overstated: Tensor | None = None  # which patches have less noise than the network is told
 
 
 def as_file(images: Tensor) -> Tensor:
@@ -37,17 +39,27 @@ def with_white_noise(
 
 
 def with_some_overstated(examples: Examples, share: float) -> Examples:
-    """Users guess sigma. Untaught, a network takes missing noise for clipping, and shifts tone."""
-    draws, clean = Draws(examples.target), examples.target
-    overstated = draws.chance(share)
-    fainter = examples.sigma * draws.uniform(-0.1, 0.9).clamp(min=0)
-    noisy = clean + fainter * torch.randn_like(clean)
-    clipped = draws.chance(0.6)
+    """Give some patches less noise than the network is told, and a smoother target.
+
+    Users guess sigma. Untaught, a network takes missing noise for clipping, and shifts tones.
+    """
+    draws, clean, told = Draws(examples.target), examples.target, examples.sigma
+    overstated, clipped = draws.chance(share), draws.chance(0.6)
+    actual = told * draws.uniform(-0.1, 0.9).clamp(min=0)
+    noisy = clean + actual * torch.randn_like(clean)
+    smoother = _without_faint_detail(clean, SMOOTHING_PER_EXCESS * (told**2 - actual**2).sqrt())
     return examples._replace(
         noisy=as_file(noisy).where(clipped, noisy).where(overstated, examples.noisy),
+        target=smoother.where(overstated, clean),
         clipped=clipped.float().where(overstated, examples.clipped),
-        overstated=overstated,
     )
+
+
+def _without_faint_detail(images: Tensor, threshold: Tensor) -> Tensor:
+    width = torch.full_like(threshold, DETAIL_WIDTH)
+    detail = images - blur(images, width)
+    energy = blur(detail.square().mean(1, keepdim=True), width)
+    return images - detail * threshold**2 / (threshold**2 + energy + 1e-12)
 
 
 def with_camera_noise(clean: Tensor) -> Examples:

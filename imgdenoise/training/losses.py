@@ -2,14 +2,11 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 # Under the square root, so that the gradient is finite where the image is flat.
 TV_EPSILON = 1e-8
 # About half of what a good denoiser leaves, per unit of sigma.
 ERROR_FLOOR = 0.9 / 255
-# Not a multiple of a U-Net's stride, so that it cannot hide a pattern within the squares.
-TONE_SQUARE = 12
 
 
 def total_variation(images: Tensor) -> Tensor:
@@ -23,12 +20,6 @@ def patch_loss(denoised: Tensor, clean: Tensor, tv_weight: Tensor | None) -> Ten
     """Eq. 4 of the second paper for each patch; with no TV weight, Eq. 5 of the first."""
     loss = 0.5 * (denoised - clean).square().sum(dim=(1, 2, 3))
     return loss if tv_weight is None else loss + tv_weight * total_variation(denoised)
-
-
-def tone_only(denoised: Tensor, clean: Tensor) -> Tensor:
-    """Forgive every error but that of the mean over squares, so that smoothing costs nothing."""
-    shift = functional.avg_pool2d(denoised - clean, TONE_SQUARE, ceil_mode=True)
-    return clean + functional.interpolate(shift, clean.shape[2:])
 
 
 def in_decibels(loss: Tensor, values_per_patch: int, sigma: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from imgdenoise.models import Network
 from imgdenoise.training.examples import Examples
-from imgdenoise.training.losses import in_decibels, patch_loss, tone_only
+from imgdenoise.training.losses import in_decibels, patch_loss
 from imgdenoise.training.muon import Muon
 from imgdenoise.training.recipes import Recipe
 from imgdenoise.training.winograd import WinogradConvolutions
@@ -151,8 +151,4 @@ class Stepper:
             WinogradConvolutions() if self._uses_winograd else nullcontext(),
         ):
             noise: Tensor = network(noisy, examples.sigma, examples.clipped)
-        denoised = noisy - noise.float()
-        if examples.overstated is None:
-            return denoised
-        # A higher sigma must still smooth more.
-        return tone_only(denoised, examples.target).where(examples.overstated, denoised)
+        return noisy - noise.float()

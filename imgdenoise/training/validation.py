@@ -29,7 +29,7 @@ class Validation:
     def psnr(self, network: Network) -> float:
         network.eval()
         errors = []
-        for noisy, target, sigma, clipped, *_ in self._examples:
+        for noisy, target, sigma, clipped, _ in self._examples:
             denoised = (noisy - network(noisy, sigma, clipped)).clamp(0, 1)
             errors.append(functional.mse_loss(denoised, target))
         network.train()

@@ -148,7 +148,7 @@ def test_a_grown_network_starts_from_its_parents_results_and_uses_what_is_new(
     parent, child = (make_plan(each, torch.device("cpu")).network for each in (same, grown))
     assert multiply_adds_per_pixel(child) > multiply_adds_per_pixel(parent)
     clean = torch.tensor(CLEAN).permute(2, 0, 1)[None] / 255
-    noisy, _, sigma, clipped, *_ = with_white_noise(clean, (25, 25), 1, 0)
+    noisy, _, sigma, clipped, _ = with_white_noise(clean, (25, 25), 1, 0)
     assert torch.allclose(parent(noisy, sigma, clipped), child(noisy, sigma, clipped), atol=1e-5)
 
     train(grown, "cpu")

@@ -7,7 +7,7 @@ from PIL import Image
 
 from imgdenoise import sample
 from imgdenoise.training import examples, jpeg
-from imgdenoise.training.losses import patch_loss, tone_only, total_variation
+from imgdenoise.training.losses import patch_loss, total_variation
 from imgdenoise.training.muon import MOMENTUM, Muon, orthogonalize
 from imgdenoise.training.patches import PatchPool
 from imgdenoise.training.recipes import recipe_for
@@ -45,21 +45,18 @@ def test_white_noise_has_its_sigma_and_is_clipped_only_where_flagged():
     assert torch.allclose(deviation, made.sigma.flatten()[~clipped], rtol=0.1)
 
 
-def test_overstated_patches_have_less_noise_than_the_network_is_told():
-    honest = examples.with_white_noise(torch.full((200, 1, 32, 32), 0.5), (25, 25), 1.0, 0.0)
+def test_overstated_patches_have_less_noise_than_told_and_lose_faint_detail_but_no_tone():
+    clean = 0.5 + torch.tensor([-0.004, 0.004]).repeat(200, 1, 32, 16)
+    honest = examples.with_white_noise(clean, (25, 25), 1.0, 0.0)
     made = examples.with_some_overstated(honest, 0.5)
-    overstated = made.overstated.flatten()
-    ratios = (made.noisy.std(dim=(1, 2, 3)) / made.sigma.flatten())[overstated]
+    overstated = (made.noisy != honest.noisy).flatten(1).any(1)
+    assert 70 < overstated.sum() < 130
+    ratios = ((made.noisy - clean).std(dim=(1, 2, 3)) / made.sigma.flatten())[overstated]
     assert ratios.min() < 0.05
     assert 0.7 < ratios.max() < 1
-    assert torch.equal(made.noisy[~overstated], honest.noisy[~overstated])
-
-
-def test_tone_only_forgives_lost_detail_but_not_a_shift():
-    stripes = torch.tensor([0.0, 1.0]).repeat(1, 1, 32, 16)
-    smoothed = torch.full_like(stripes, 0.5)
-    assert torch.allclose(tone_only(smoothed, stripes), stripes)
-    assert torch.allclose(tone_only(smoothed + 0.1, stripes), stripes + 0.1)
+    assert torch.equal(made.target[~overstated], clean[~overstated])
+    assert made.target[overstated].std() < clean.std() / 2
+    assert abs(made.target[overstated].mean() - 0.5) < 1e-4
 
 
 @pytest.mark.parametrize("channels", [1, 3])
