@@ -27,6 +27,8 @@ Progress = Callable[[float], None]
 # A given sigma is doubted outside these multiples of the measured one. The level of camera noise
 # is rough, and texture inflates it.
 PLAUSIBLE_SIGMA = {"white": (1 / 1.5, 1.5), "camera": (1 / 4, 2.0)}
+# On camera noise, the default's camera weights remove more than this model's white-noise ones.
+BORROWS_CAMERA_WEIGHTS = "unet-large"
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,10 @@ class Denoiser:
 
         # Of a model's files, the catalog prefers blind weights to those of another level.
         model = self._load(self._model, channels, 255 * noise.sigma / levels.span, noise.kind)
+        lacks_camera_weights = noise.kind == "camera" and model.info.noise == "white"
+        borrows = lacks_camera_weights and self._model == BORROWS_CAMERA_WEIGHTS
+        if borrows:
+            model = self._load(None, channels, None, noise.kind)
         info = model.info
         if info.noise == "pairs":
             # As the pairs were in training, where they always counted as clipped.
@@ -175,6 +181,7 @@ class Denoiser:
         doubt = _doubt(measured, given, unit)
         notes = [
             doubt,
+            f"{self._model} has no camera weights, so {model.file} was used" if borrows else None,
             _weights_note(model, channels, noise.kind, levels.span / passes[0].levels.span),
         ]
         engine = passes[0].engine

@@ -19,6 +19,14 @@ def clean():
         return np.asarray(image)[60:220, 140:340]
 
 
+@pytest.fixture(scope="module")
+def blotchy(clean):
+    grain = np.random.default_rng(0).normal(0, 3, clean.shape)
+    for axis in (0, 1, 0, 1):
+        grain = (grain + np.roll(grain, 1, axis)) * 0.8
+    return (clean + grain).round().clip(0, 255).astype(np.uint8)
+
+
 def gain(noisy, result, truth):
     return psnr(result.astype(float), truth) - psnr(noisy.astype(float), truth)
 
@@ -48,7 +56,7 @@ def test_white_noise_goes_with_or_without_its_sigma(clean, channels):
     assert psnr(denoise(noisy), clean) > told - 0.1
 
 
-@pytest.mark.parametrize("model", ["unet"])
+@pytest.mark.parametrize("model", ["unet", "unet-large"])
 @pytest.mark.parametrize("channels", [np.s_[:], 0], ids=["colour", "gray"])
 @pytest.mark.parametrize("actual", [0, 12])
 def test_too_high_a_sigma_shifts_no_tones(model, channels, actual):
@@ -59,12 +67,20 @@ def test_too_high_a_sigma_shifts_no_tones(model, channels, actual):
     assert max(np.abs(band.mean((0, 1))).max() for band in np.hsplit(shift, 4)) < 2
 
 
-def test_blotchy_noise_goes_with_no_sigma(clean):
-    grain = np.random.default_rng(0).normal(0, 3, clean.shape)
-    for axis in (0, 1, 0, 1):
-        grain = (grain + np.roll(grain, 1, axis)) * 0.8
-    noisy = (clean + grain).round().clip(0, 255).astype(np.uint8)
-    assert psnr(denoise(noisy), clean) > psnr(noisy, clean) + 1.5
+def test_blotchy_noise_goes_with_no_sigma(clean, blotchy):
+    assert psnr(denoise(blotchy), clean) > psnr(blotchy, clean) + 1.5
+
+
+def test_the_large_model_is_cleaner_than_the_default_with_no_sigma(clean):
+    noisy = add_white_noise(clean, 25, clipped=True)
+    assert psnr(denoise(noisy, model="unet-large"), clean) > psnr(denoise(noisy), clean)
+
+
+def test_the_large_model_borrows_the_camera_weights_and_says_so(blotchy):
+    result = Denoiser("unet-large").run(blotchy)
+    assert np.array_equal(result.image, denoise(blotchy))
+    assert result.notes == [f"unet-large has no camera weights, so {result.weights} was used"]
+    assert Denoiser("unet-large-color").run(blotchy).model == "unet-large"
 
 
 def test_the_ensemble_is_the_mean_over_orientations_and_is_cleaner(clean):
