@@ -16,7 +16,7 @@ from imgdenoise.weightfile import Weights
 
 __all__ = ["GROWTH", "NAMES", "Network", "build", "from_weights", "rebuild", "tensors_of"]
 
-_LARGE = {"levels": ((32, 0, 2), (64, 1, 3), (96, 1, 2), (128, 3, 0))}
+_LARGE: dict[str, Any] = {"levels": ((32, 0, 2), (64, 1, 3), (96, 1, 2), (128, 3, 0))}
 # The arguments that let one model's weights start another.
 GROWTH = {("unet", "unet-large"): _LARGE}
 _ARCHITECTURES: dict[str, Callable[..., Network]] = {
