@@ -51,6 +51,8 @@ class Stepper:
         teacher: Network | None = None,
     ) -> None:
         keep_freed_memory()
+        # Every step has the same shapes, so it pays to time cuDNN's kernels once.
+        torch.backends.cudnn.benchmark = True
         self._recipe, self._draw_examples, self._device = recipe, draw_examples, device
         self._dtype = fastest_dtype(device)
         # In bf16 its transforms would lose too much, and GPU libraries have their own.
