@@ -166,6 +166,9 @@ class Denoiser:
         more = max(strength - 1, 0)
         raised = sigma * (1 + more) if _follows_sigma(info) else sigma
         passes = [plan(model, levels, raised, min(strength, 1))]
+        if noise.kind == info.noise == "white" and not info.takes_sigma:
+            # These networks cannot be told of clipping, which turns black and white gray.
+            passes[0] = replace(passes[0], clipped_sigma=noise.sigma / passes[0].levels.span)
         if more and not _follows_sigma(info):
             smoother = self._load(None, channels, None, "white")
             passes.append(plan(smoother, replace(levels, clipped=False), sigma * more, 1))

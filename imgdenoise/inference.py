@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from imgdenoise.engines import Engine
 from imgdenoise.errors import ImgdenoiseError
 from imgdenoise.levels import Extent, Levels, value_limits
+from imgdenoise.noise import lost_tails
 from imgdenoise.strips import copy_pixels, packed, strips
 from imgdenoise.tiling import Span, Tiling, plan_tiles
 from imgdenoise.weightfile import ModelInfo
@@ -37,6 +38,7 @@ class Pass:
     levels: Levels
     sigma: float  # in the network's units
     share: float  # how much of the predicted noise to remove
+    clipped_sigma: float = 0.0  # if not 0, the clipping of this much noise is undone first
 
     def run(
         self,
@@ -91,8 +93,12 @@ class Pass:
                 unseen.append(self._load(image[window], mask, target))
             predictions = self._predict(inputs[: len(tiles)])
             for noise, kept, (rows, columns) in zip(predictions, unseen, tiles, strict=True):
+                source = image[rows.window, columns.window]
+                noise = noise[: source.shape[0], : source.shape[1]]
+                if self.clipped_sigma:
+                    noise = noise - self._lost_tails(source)
                 if kept is not None:
-                    noise = noise[: kept.shape[0], : kept.shape[1]] * ~kept
+                    noise = noise * ~kept
                 if self.levels.flatten:
                     noise = self._trusted(noise, kept)
                 self._subtract(image, noise, out, rows, columns)
@@ -126,6 +132,8 @@ class Pass:
                 values = packed(source[rows])
                 values = np.subtract(values, black, dtype=work) if black else values
                 np.multiply(values, 1 / span, out=real[rows], dtype=work, casting="unsafe")
+        if self.clipped_sigma:
+            real += self._lost_tails(source)
         missing = None if self.extent.finite else ~np.isfinite(source)
         if hidden is not None and hidden.any():
             missing = np.zeros(source.shape, bool) if missing is None else missing
@@ -144,6 +152,10 @@ class Pass:
         target[height:, :width] = real[_mirrored(height, target.shape[0])]
         target[:, width:] = target[:, _mirrored(width, target.shape[1])]
         return unseen
+
+    def _lost_tails(self, source: NDArray[Any]) -> NDArray[np.float32]:
+        limits = value_limits(source.dtype, self.extent)
+        return lost_tails(source, limits, self.clipped_sigma).astype(np.float32)
 
     def _trusted(
         self, noise: NDArray[np.float32], unseen: NDArray[np.bool_] | None

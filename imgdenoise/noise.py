@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from imgdenoise.metrics import full_range
 
 BLOCK = 16
+# How far beyond its limit a clipped value is put, in sigmas. The mean of a Gaussian's lost tail
+# depends on the tone; this leaves the least worst-case bias, 0.035 sigma where clipping gave 0.4.
+TAIL_SIGMAS = 0.73
 
 ArrayOrTensor = TypeVar("ArrayOrTensor", bound=Any)
 
@@ -30,6 +33,14 @@ def add_white_noise(
     limits = np.iinfo(clean.dtype)
     rounded: NDArray[Any] = np.rint(noisy.astype(np.float64) * peak).clip(limits.min, limits.max)
     return rounded.astype(clean.dtype)
+
+
+def lost_tails(values: ArrayOrTensor, limits: tuple[float, float], sigma: float) -> ArrayOrTensor:
+    """What clipping took from the values at `limits`, on average. Takes an array or a tensor."""
+    lowest, highest = limits
+    tail = TAIL_SIGMAS * sigma
+    lost: ArrayOrTensor = (values == highest) * tail - (values == lowest) * tail
+    return lost
 
 
 def block_rms(blocks: ArrayOrTensor) -> ArrayOrTensor:

@@ -102,6 +102,14 @@ def test_the_ensemble_does_not_depend_on_the_tiling(clean):
     assert np.abs(whole.astype(int) - tiled).max() <= 1
 
 
+@pytest.mark.parametrize("model", ["dilated", "elu-tv-color-blind"])
+@pytest.mark.parametrize("tone", [5, 250])
+def test_the_papers_networks_keep_shadows_and_highlights_under_clipped_noise(model, tone):
+    noisy = add_white_noise(np.full((64, 64, 3), tone, np.uint8), 50, clipped=True)
+    assert abs(noisy.mean() - tone) > 15
+    assert denoise(noisy, 50, model).mean() == pytest.approx(tone, abs=5)
+
+
 @pytest.mark.parametrize("shipped", [True, False], ids=["unet", "dilated"])
 def test_tiled_is_within_one_level_of_untiled(clean, shipped, tmp_path):
     model = None if shipped else write_small(tmp_path / "a.safetensors", channels=3, depth=5)

@@ -8,6 +8,7 @@ import torch
 
 from imgdenoise import Denoiser, ImgdenoiseError, catalog, engine_cache, models, weightfile
 from imgdenoise.metrics import full_range
+from imgdenoise.noise import add_white_noise, lost_tails
 from imgdenoise.training.export import export
 
 
@@ -108,6 +109,18 @@ def test_a_picture_in_other_units_gives_the_same_result(dtype, scale):
     stored = (image.astype(float) * scale).astype(dtype)
     result = run(stored, 25 * scale / full_range(dtype)).image
     np.testing.assert_allclose((result / scale).clip(0, 1), run(image).image, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["fixed", "blind"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_a_papers_network_sees_clipped_values_moved_outwards(files, model, dtype):
+    clean = (np.linspace(0, 1, 64) * np.ones((48, 1)) * full_range(dtype)).astype(dtype)
+    stored = add_white_noise(clean, 25, clipped=True)
+    unit = stored / np.float32(full_range(dtype))
+    expected = run(unit + lost_tails(unit, (0, 1), 25 / 255), model=files[model]).image.clip(0, 1)
+    for tile in (None, 16):
+        result = run(stored, model=files[model], tile=tile).image / full_range(dtype)
+        np.testing.assert_allclose(result, expected, atol=0.51 / 255)
 
 
 def test_unclipped_floats_stay_unclipped():

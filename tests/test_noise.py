@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from imgdenoise.noise import add_white_noise, block_rms
+from imgdenoise.noise import add_white_noise, block_rms, lost_tails
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
@@ -21,6 +21,12 @@ def test_clipped_noise_is_the_same_noise_as_a_file_holds_it():
     stored = add_white_noise(clean, 50, seed=3, clipped=True)
     assert stored.dtype == np.uint8
     assert np.abs(stored - add_white_noise(clean, 50, seed=3).clip(0, 1) * 255).max() < 0.501
+
+
+@pytest.mark.parametrize("tone", [0, 15, 40, 128, 215, 255])
+def test_with_its_lost_tails_clipped_noise_keeps_the_tone(tone):
+    stored = add_white_noise(np.full((400, 400), tone, np.uint8), 50, clipped=True)
+    assert (stored + lost_tails(stored, (0, 255), 50)).mean() == pytest.approx(tone, abs=2.1)
 
 
 @pytest.mark.parametrize("library", [np.asarray, torch.tensor])

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from imgdenoise import models, weightfile
 from imgdenoise.atomic import atomic_path
 from imgdenoise.errors import ImgdenoiseError
+from imgdenoise.noise import lost_tails
 
 OPSET = 18
 # In 8-bit levels. Float32 sums in another order differ by far less.
@@ -22,14 +23,19 @@ TOLERANCE = 0.05
 class _WholeImage(nn.Module):
     """Image in, image out, at any size, so that other programs need not know the size rules."""
 
-    def __init__(self, network: models.Network) -> None:
+    def __init__(self, weights: weightfile.Weights) -> None:
         super().__init__()
-        self.network = network
+        self.network = models.from_weights(weights)
+        info, (lowest, highest) = weights.info, weights.info.sigma
+        has_one_level = info.noise == "white" and lowest == highest and not info.takes_sigma
+        self.clipped_sigma = lowest / 255 if has_one_level else 0.0
 
     def forward(
         self, image: Tensor, sigma: Tensor | None = None, clipped: Tensor | None = None
     ) -> Tensor:
         batch, _, height, width = image.shape
+        if self.clipped_sigma:
+            image = image + lost_tails(image, (0, 1), self.clipped_sigma)
         padded = image
         if (stride := self.network.stride) > 1:
             padded = padded.index_select(2, _mirrored(height, stride))
@@ -51,7 +57,7 @@ def _mirrored(length: int, stride: int) -> Tensor:
 def export(weight_file: Path, destination: Path) -> float:
     """Write the model, and return its largest difference from torch in 8-bit levels."""
     weights = weightfile.load(weight_file)
-    module = _WholeImage(models.from_weights(weights)).eval()
+    module = _WholeImage(weights).eval()
     model = _trace(module, _example(weights.info, 2, 45, 51))
     model.doc_string = (
         f"imgdenoise {weights.info.model} for {weights.info.noise} noise of sigma "

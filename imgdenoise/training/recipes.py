@@ -61,7 +61,8 @@ def recipe_for(model: str, channels: int, name: RecipeName, on_gpu: bool = False
         steps=None,
         turn=0.6,
         tv=tv,
-        clipped_share=0.25,
+        # The papers' networks cannot be told of clipping, so it is undone before they run.
+        clipped_share=0.0 if model in PAPER_EPOCHS else 0.25,
         sigma_skew=1.3,
     )
     # A CPU gains most from many small steps; a GPU needs large ones to be kept busy.

@@ -7,9 +7,11 @@ from small_weights import write_small
 from typer.testing import CliRunner
 
 import imgdenoise
+from imgdenoise import catalog
 from imgdenoise.catalog import onnx_export
 from imgdenoise.cli import app
 from imgdenoise.errors import ImgdenoiseError
+from imgdenoise.noise import add_white_noise
 
 
 def test_the_exported_unet_denoises_as_the_package_does(tmp_path):
@@ -29,6 +31,16 @@ def test_the_exported_unet_denoises_as_the_package_does(tmp_path):
 
     (pixel,) = evaluator.run(None, {"image": noisy[None, None, :1, :1]} | settings)
     assert pixel.shape == (1, 1, 1, 1)
+
+
+def test_exported_weights_of_one_level_undo_clipping_as_the_package_does(tmp_path):
+    weights = catalog.resolve("dilated", 1, 50)
+    onnx_export.export(weights, tmp_path / "dilated.onnx")
+    noisy = add_white_noise(np.linspace(0, 1, 400, dtype=np.float32).reshape(20, 20), 50, 0, True)
+    evaluator = ReferenceEvaluator(str(tmp_path / "dilated.onnx"))
+    (denoised,) = evaluator.run(None, {"image": noisy[None, None]})
+    expected = imgdenoise.Denoiser(weights, device="cpu", precision="fp32").run(noisy, 50)
+    np.testing.assert_allclose(denoised[0, 0].clip(0, 1), expected.image, atol=0.1 / 255)
 
 
 def test_a_model_that_differs_from_torch_is_not_saved(tmp_path, monkeypatch):
