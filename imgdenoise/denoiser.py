@@ -27,6 +27,8 @@ Progress = Callable[[float], None]
 # A given sigma is doubted outside these multiples of the measured one. The level of camera noise
 # is rough, and texture inflates it.
 PLAUSIBLE_SIGMA = {"white": (1 / 1.5, 1.5), "camera": (1 / 4, 2.0)}
+# Above this, so much is clipped that a colour U-Net judges the loss better than a fixed tail does.
+HEAVY_COLOUR_SIGMA = 55
 # On camera noise, the default's camera weights remove more than this model's white-noise ones.
 BORROWS_CAMERA_WEIGHTS = "unet-large"
 
@@ -166,8 +168,7 @@ class Denoiser:
         more = max(strength - 1, 0)
         raised = sigma * (1 + more) if _follows_sigma(info) else sigma
         passes = [plan(model, levels, raised, min(strength, 1))]
-        if noise.kind == info.noise == "white" and not info.takes_sigma:
-            # These networks cannot be told of clipping, which turns black and white gray.
+        if noise.kind == info.noise == "white" and not _handles_clipping(passes[0], levels):
             passes[0] = replace(passes[0], clipped_sigma=noise.sigma / passes[0].levels.span)
         if more and not _follows_sigma(info):
             smoother = self._load(None, channels, None, "white")
@@ -255,6 +256,13 @@ def _without_hidden(image: NDArray[Any], hidden: NDArray[np.bool_] | None) -> ND
 def _follows_sigma(info: ModelInfo) -> bool:
     """Whether a higher sigma removes more. Blind and camera weights judge the noise themselves."""
     return info.noise == "white" and (info.takes_sigma or info.sigma[0] == info.sigma[1])
+
+
+def _handles_clipping(step: Pass, levels: Levels) -> bool:
+    """Whether telling the network of clipping works better than undoing it first."""
+    cuts_in_place = step.levels == levels
+    suits = step.info.channels == 1 or 255 * step.sigma > HEAVY_COLOUR_SIGMA
+    return step.info.takes_sigma and cuts_in_place and suits
 
 
 def _fit_to_weights(levels: Levels, sigma: float, info: ModelInfo) -> Levels:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -93,12 +93,8 @@ class Pass:
                 unseen.append(self._load(image[window], mask, target))
             predictions = self._predict(inputs[: len(tiles)])
             for noise, kept, (rows, columns) in zip(predictions, unseen, tiles, strict=True):
-                source = image[rows.window, columns.window]
-                noise = noise[: source.shape[0], : source.shape[1]]
-                if self.clipped_sigma:
-                    noise = noise - self._lost_tails(source)
                 if kept is not None:
-                    noise = noise * ~kept
+                    noise = noise[: kept.shape[0], : kept.shape[1]] * ~kept
                 if self.levels.flatten:
                     noise = self._trusted(noise, kept)
                 self._subtract(image, noise, out, rows, columns)
@@ -106,7 +102,8 @@ class Pass:
 
     def _predict(self, tiles: NDArray[np.float32]) -> NDArray[np.float32]:
         if tiles.shape[3] == self.info.channels:
-            return self.engine.predict_noise(tiles, self.sigma, self.levels.clipped)
+            clipped = self.levels.clipped and not self.clipped_sigma
+            return self.engine.predict_noise(tiles, self.sigma, clipped)
         if tiles.shape[3] < self.info.channels:
             in_colour = self._predict(tiles.repeat(self.info.channels, 3))
             return np.asarray(in_colour.mean(3, keepdims=True))
@@ -129,11 +126,10 @@ class Pass:
         work = np.result_type(source.dtype, np.float32)
         with np.errstate(over="ignore"):
             for rows in strips(source):
-                values = packed(source[rows])
-                values = np.subtract(values, black, dtype=work) if black else values
+                noisy = packed(source[rows])
+                values = np.subtract(noisy, black, dtype=work) if black else noisy
                 np.multiply(values, 1 / span, out=real[rows], dtype=work, casting="unsafe")
-        if self.clipped_sigma:
-            real += self._lost_tails(source)
+                self._add_lost_tails(real[rows], noisy, 1)
         missing = None if self.extent.finite else ~np.isfinite(source)
         if hidden is not None and hidden.any():
             missing = np.zeros(source.shape, bool) if missing is None else missing
@@ -153,9 +149,11 @@ class Pass:
         target[:, width:] = target[:, _mirrored(width, target.shape[1])]
         return unseen
 
-    def _lost_tails(self, source: NDArray[Any]) -> NDArray[np.float32]:
-        limits = value_limits(source.dtype, self.extent)
-        return lost_tails(source, limits, self.clipped_sigma).astype(np.float32)
+    def _add_lost_tails(self, target: NDArray[Any], noisy: NDArray[Any], scale: float) -> None:
+        if self.clipped_sigma:
+            # Hot pixels lie beyond the limit at which the rest was clipped.
+            limits = value_limits(noisy.dtype, replace(self.extent, most=self.extent.high))
+            target += lost_tails(noisy, limits, target.dtype.type(scale * self.clipped_sigma))
 
     def _trusted(
         self, noise: NDArray[np.float32], unseen: NDArray[np.bool_] | None
@@ -192,6 +190,7 @@ class Pass:
                 most = MOST_CAMERA_LEVELS * self.sigma * self.share * self.levels.span
                 values.clip(-most, most, out=values)
             noisy = packed(source[strip])
+            self._add_lost_tails(values, noisy, self.share * self.levels.span)
             values += noisy
             values.clip(lowest, highest, out=values)
             if source.dtype.kind != "f":

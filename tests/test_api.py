@@ -110,6 +110,12 @@ def test_the_papers_networks_keep_shadows_and_highlights_under_clipped_noise(mod
     assert denoise(noisy, 50, model).mean() == pytest.approx(tone, abs=5)
 
 
+@pytest.mark.parametrize("shape", [(96, 96), (96, 96, 3)])
+def test_white_stays_white_under_more_noise_than_the_weights_know(shape):
+    noisy = add_white_noise(np.full(shape, 250, np.uint8), 110, clipped=True)
+    assert denoise(noisy, 110).mean() == pytest.approx(250, abs=6)
+
+
 @pytest.mark.parametrize("shipped", [True, False], ids=["unet", "dilated"])
 def test_tiled_is_within_one_level_of_untiled(clean, shipped, tmp_path):
     model = None if shipped else write_small(tmp_path / "a.safetensors", channels=3, depth=5)

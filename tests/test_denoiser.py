@@ -90,14 +90,15 @@ def test_the_smallest_images_and_tiles(shape):
     np.testing.assert_allclose(run(image, tile=1).image, run(image).image, atol=1e-6)
 
 
-def test_the_result_is_the_image_less_the_networks_prediction(files):
+@pytest.mark.parametrize(("sigma", "clipped"), [(25, 0.0), (70, 1.0)])
+def test_the_result_is_the_image_less_the_networks_prediction(files, sigma, clipped):
     image = noisy((32, 64, 3))
     network = models.from_weights(weightfile.load(files["white-3"]))
-    conditions = torch.full((1, 1, 1, 1), 25 / 255), torch.ones(1, 1, 1, 1)
+    conditions = torch.full((1, 1, 1, 1), sigma / 255), torch.full((1, 1, 1, 1), clipped)
     with torch.no_grad():
         noise = network(torch.tensor(image).permute(2, 0, 1)[None], *conditions)
     expected = (image - noise[0].permute(1, 2, 0).numpy()).clip(0, 1)
-    np.testing.assert_allclose(run(image).image, expected, atol=1e-5)
+    np.testing.assert_allclose(run(image, sigma).image, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ FORMAT_1, FORMAT_2 = (Path(__file__).with_name(name) for name in ("format1", "fo
 def test_weights_of_format_1_still_denoise(engine):
     clean, noisy = (np.asarray(Image.open(path)) for path in (sample.CLEAN, sample.NOISY))
     result = denoise(noisy, 25, FORMAT_1 / "tiny.safetensors", engine=engine, device="cpu")
-    assert psnr(result, clean) == pytest.approx(23.95, abs=0.05)
+    assert psnr(result, clean) == pytest.approx(23.87, abs=0.05)
 
 
 @pytest.mark.parametrize("engine", ["openvino", "torch"])
