@@ -150,9 +150,9 @@ class Pass:
         return unseen
 
     def _add_lost_tails(self, target: NDArray[Any], noisy: NDArray[Any], scale: float) -> None:
-        if self.clipped_sigma:
-            # Hot pixels lie beyond the limit at which the rest was clipped.
-            limits = value_limits(noisy.dtype, replace(self.extent, most=self.extent.high))
+        # Hot pixels lie beyond the limit at which the rest was clipped.
+        limits = value_limits(noisy.dtype, replace(self.extent, most=self.extent.high))
+        if self.clipped_sigma and any(map(math.isfinite, limits)):
             target += lost_tails(noisy, limits, target.dtype.type(scale * self.clipped_sigma))
 
     def _trusted(
