@@ -107,7 +107,7 @@ def test_the_ensemble_does_not_depend_on_the_tiling(clean):
 def test_the_papers_networks_keep_shadows_and_highlights_under_clipped_noise(model, tone):
     noisy = add_white_noise(np.full((64, 64, 3), tone, np.uint8), 50, clipped=True)
     assert abs(noisy.mean() - tone) > 15
-    assert denoise(noisy, 50, model).mean() == pytest.approx(tone, abs=5)
+    assert denoise(noisy, 50, model).mean() == pytest.approx(tone, abs=2)
 
 
 @pytest.mark.parametrize("shape", [(96, 96), (96, 96, 3)])
